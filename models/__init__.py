@@ -1,0 +1,1 @@
+"""The digit application: data sets, recipes, training and the command line."""
