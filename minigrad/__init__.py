@@ -1,0 +1,146 @@
+"""A small autograd framework over NumPy, spelled like PyTorch."""
+
+# This file is the list of public names.
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
+from math import e, inf, nan, pi
+
+from . import autograd
+from .core.creation import (
+    FloatTensor,
+    LongTensor,
+    arange,
+    as_tensor,
+    empty,
+    empty_like,
+    eye,
+    from_numpy,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from .core.devices import accelerator, backends, cuda, device, mps
+from .core.dtypes import boolean as bool
+from .core.dtypes import finfo, float16, float32, float64, iinfo, int8, int16, int32, int64, uint8
+from .core.indexing import gather, index_select, nonzero, one_hot, scatter
+from .core.mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
+from .core.pointwise import (
+    abs,
+    add,
+    addcdiv,
+    addcmul,
+    atan,
+    bitwise_and,
+    bitwise_not,
+    bitwise_or,
+    bitwise_xor,
+    ceil,
+    clamp,
+    clone,
+    cos,
+    cosh,
+    div,
+    eq,
+    erf,
+    exp,
+    expm1,
+    floor,
+    floor_divide,
+    ge,
+    gt,
+    isclose,
+    isfinite,
+    isinf,
+    isnan,
+    le,
+    lerp,
+    log,
+    log1p,
+    log2,
+    log10,
+    logical_and,
+    logical_not,
+    logical_or,
+    lt,
+    masked_fill,
+    maximum,
+    minimum,
+    mul,
+    nan_to_num,
+    ne,
+    neg,
+    pow,
+    reciprocal,
+    relu,
+    remainder,
+    round,
+    rsqrt,
+    sigmoid,
+    sign,
+    sin,
+    sinh,
+    sqrt,
+    square,
+    sub,
+    tan,
+    tanh,
+    where,
+)
+from .core.products import bmm, dot, matmul, mm, mv, outer
+from .core.reductions import (
+    all,
+    allclose,
+    amax,
+    amin,
+    any,
+    argmax,
+    argmin,
+    argsort,
+    cumsum,
+    equal,
+    log_softmax,
+    logsumexp,
+    max,
+    mean,
+    min,
+    norm,
+    prod,
+    softmax,
+    sort,
+    std,
+    sum,
+    topk,
+    var,
+)
+from .core.shapes import (
+    cat,
+    chunk,
+    diag,
+    flatten,
+    flip,
+    movedim,
+    narrow,
+    permute,
+    reshape,
+    split,
+    squeeze,
+    stack,
+    t,
+    transpose,
+    tril,
+    triu,
+    unbind,
+    unflatten,
+    unsqueeze,
+)
+from .core.shapes import expand as broadcast_to
+from .core.tensor import Tensor
+
+half, float, double, int, long = float16, float32, float64, int32, int64
+clip, concat, inference_mode, Size = clamp, cat, no_grad, tuple

@@ -1,0 +1,50 @@
+"""Reading the `dim` and size arguments of PyTorch's functions."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from operator import index
+from typing import Any, TypeAlias, TypeVar
+
+from ..ops.dialect import Shape
+
+Dims: TypeAlias = int | Sequence[int] | None
+R = TypeVar("R")
+
+
+def axis_of(dim: int, ndim: int) -> int:
+    """`dim` counted from the front. A 0-d tensor is taken to have one dimension."""
+    count = ndim or 1
+    if not -count <= dim < count:
+        raise IndexError(
+            f"dimension {dim} is out of range for a tensor with {ndim} dimensions: "
+            f"use {-count} to {count - 1}"
+        )
+    return index(dim) % count
+
+
+def axes_of(dims: Dims, ndim: int) -> Shape:
+    if dims is None:
+        return tuple(range(ndim))
+    listed = dims if isinstance(dims, list | tuple) else [dims]
+    axes = sorted([axis_of(dim, ndim) for dim in listed])  # type: ignore[arg-type]
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"a dimension appears twice in {dims}")
+    return tuple(axes or range(ndim)) if ndim else ()
+
+
+def sizes_of(sizes: tuple[Any, ...]) -> Shape:
+    """Accept both f(2, 3) and f((2, 3))."""
+    if len(sizes) == 1 and isinstance(sizes[0], list | tuple):
+        return tuple(map(index, sizes[0]))
+    return tuple(map(index, sizes))
+
+
+def numpy_spelling(function: Callable[..., R]) -> Callable[..., R]:
+    """Accept `axis` for `dim` and `keepdims` for `keepdim`, as PyTorch does."""
+    names = {"axis": "dim", "keepdims": "keepdim"}
+
+    @wraps(function)
+    def respelled(*args: Any, **kwargs: Any) -> R:
+        return function(*args, **{names.get(name, name): kwargs[name] for name in kwargs})
+
+    return respelled

@@ -1,0 +1,59 @@
+"""Dtypes, which are NumPy's, and PyTorch's rule for mixing them."""
+
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+
+float16 = np.dtype("float16")
+float32 = np.dtype("float32")
+float64 = np.dtype("float64")
+uint8 = np.dtype("uint8")
+int8 = np.dtype("int8")
+int16 = np.dtype("int16")
+int32 = np.dtype("int32")
+int64 = np.dtype("int64")
+boolean = np.dtype("bool")
+finfo, iinfo = np.finfo, np.iinfo
+
+_SUPPORTED = {
+    d.name: d for d in (float16, float32, float64, uint8, int8, int16, int32, int64, boolean)
+}
+_RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
+
+
+def supported(dtype: Any) -> DType:
+    name = np.dtype(dtype).name
+    if name not in _SUPPORTED:
+        raise TypeError(f"a tensor cannot hold {name} values, only {', '.join(_SUPPORTED)}")
+    return _SUPPORTED[name]
+
+
+def common(values: list[Any]) -> DType:
+    """The dtype in which arrays and numbers are combined.
+
+    The highest kind wins: floats over integers over booleans. Within it, the width comes from
+    the arrays that have dimensions, or else from the 0-d ones, or else from the defaults.
+    """
+    arrays = [x for x in values if not isinstance(x, Real)]
+    numbers = [x for x in values if isinstance(x, Real)]
+    groups = [
+        [x.dtype for x in arrays if x.ndim],
+        [x.dtype for x in arrays if not x.ndim],
+        [_default(x) for x in numbers],
+    ]
+    highest = max(_RANK[dtype.kind] for group in groups for dtype in group)
+    winners = ([dtype for dtype in group if _RANK[dtype.kind] == highest] for group in groups)
+    return np.result_type(*next(filter(None, winners)))
+
+
+def _default(number: Any) -> DType:
+    if isinstance(number, bool):
+        return boolean
+    return int64 if isinstance(number, Integral) else float32
+
+
+def can_hold(target: DType, source: DType) -> bool:
+    return _RANK[target.kind] >= _RANK[source.kind]

@@ -1,0 +1,145 @@
+"""Running an op on Tensors, and recording that it ran."""
+
+from __future__ import annotations
+
+from numbers import Real
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from .. import core
+from ..ops import pointwise
+from ..ops.dialect import Array, StandIn
+from ..ops.op import Op
+from . import dtypes
+from .graph import OpNode, Source, Storage
+from .mode import QUIET, mode
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+Operand: TypeAlias = "Tensor | np.ndarray[Any, Any] | np.generic | float"
+
+
+class ShapeError(RuntimeError, ValueError):
+    """Shapes that do not go together. PyTorch raises the first base class, NumPy the second."""
+
+
+def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
+    """Run `op`. If an operand needs a gradient, the result remembers how it was made."""
+    values: list[Any] = []
+    storages: list[Storage | None] = []
+    parents: list[Source | None] = []
+    recording = mode.recording
+    tracked = False
+    for x in _settle(op, operands):
+        if isinstance(x, core.Tensor):
+            values.append(x._array)
+            storages.append(x._storage)
+            if x._view is not None and recording:
+                x._view.check_current(op.name)
+            if x._requires_grad:
+                parents.append(x if x._node is None else x._node)
+                tracked = recording
+                continue
+        else:
+            values.append(x)
+            storages.append(None)
+        parents.append(None)
+
+    try:
+        out = QUIET.copy().run(op.forward, *values, **options)
+    except ValueError as error:
+        raise _shape_error(op, values, options) from error
+
+    result = wrap(out, Storage())
+    if tracked and op.rules:
+        if options:
+            values += [options[name] for name in op.options]
+        values.append(out)
+        storages.append(result._storage)
+        result._node = OpNode(op, parents, values, storages)
+        result._requires_grad = True
+    if mode.on_forward is not None:
+        mode.on_forward(op.name, values[: len(parents)], result)
+    return result
+
+
+def wrap(array: Array, storage: Storage, source: Source | None = None) -> Tensor:
+    """A Tensor around `array`, with no copy. Its gradient, if any, goes to `source`."""
+    tensor = object.__new__(core.Tensor)
+    tensor._array = array
+    tensor._storage = storage
+    tensor._node = source  # type: ignore[assignment]
+    tensor._requires_grad = source is not None
+    tensor._grad = tensor._view = None
+    return tensor
+
+
+def adopt(array: Array) -> Tensor:
+    """A new leaf Tensor that takes over `array`, which nothing else may hold."""
+    return wrap(array if mode.trace is None else mode.trace.lift(array), Storage())
+
+
+def as_operand(x: Any) -> Tensor:
+    """`x` if it is a Tensor, or else a Tensor with a copy of it."""
+    return x if isinstance(x, core.Tensor) else adopt(copy_to_array(x))
+
+
+def copy_to_array(data: Any, dtype: dtypes.DType | None = None) -> Array:
+    """A fresh array of `data`. Python floats become float32; arrays keep their dtype."""
+    if isinstance(data, core.Tensor):
+        data = data._array
+    if isinstance(data, StandIn | np.ndarray | np.generic):
+        plain: Array = data if isinstance(data, StandIn) else np.asarray(data)
+        return plain.astype(dtype or dtypes.supported(data.dtype), order="C")
+    with core.no_grad():  # A list may hold Tensors, whose values are all that is wanted.
+        array = np.array(data, order="C")
+    while isinstance(data, list | tuple) and data:
+        data = data[0]
+    if dtype is None and array.dtype == np.float64 and not hasattr(data, "dtype"):
+        dtype = dtypes.float32
+    return array.astype(dtype or dtypes.supported(array.dtype), copy=False)
+
+
+def _settle(op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The operands as plain numbers and Tensors of one dtype."""
+    dtype = None
+    for x in operands:
+        if isinstance(x, core.Tensor):
+            if dtype is None:
+                dtype = x._array.dtype
+            elif x._array.dtype is not dtype:
+                break
+        elif type(x) is not float and type(x) is not int:
+            break
+    else:
+        if dtype is not None and dtype.kind == "f":
+            return operands  # Nearly always, there is nothing to do.
+    return _promote(op, operands)
+
+
+def _promote(op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    # A NumPy scalar counts as a plain number, so np.float64(2) does not widen a float32 tensor.
+    plain = [x.item() if isinstance(x, np.generic) else x for x in operands]
+    settled = [x if isinstance(x, Real) else as_operand(x) for x in plain]
+    if not any(isinstance(x, core.Tensor) for x in settled):
+        settled[0] = as_operand(settled[0])
+    dtype = dtypes.common([x._array if isinstance(x, core.Tensor) else x for x in settled])
+    if op.floats and dtype.kind != "f":
+        dtype = dtypes.float32
+    return tuple(convert(x, dtype) if isinstance(x, core.Tensor) else x for x in settled)
+
+
+def convert(x: Tensor, dtype: dtypes.DType) -> Tensor:
+    if x._array.dtype == dtype:
+        return x
+    return apply(pointwise.cast, x if dtype.kind == "f" else x.detach(), dtype=dtype)
+
+
+def _shape_error(op: Op, values: list[Any], options: dict[str, Any]) -> ShapeError:
+    shapes = " and ".join(str(value.shape) for value in values if hasattr(value, "shape"))
+    shown = [f"{name}={options[name]}" for name in ("to", "order", "window") if name in options]
+    shown += [f"a mask of shape {options['mask'].shape}"] if "mask" in options else []
+    detail = f" with {', '.join(shown)}" if shown else ""
+    return ShapeError(f"{op.name} cannot take shape {shapes}{detail}: {op.hint}.")

@@ -1,0 +1,128 @@
+"""The array functions that rules need and NumPy lacks.
+
+A rule is written once and runs on three kinds of value: bare ndarrays in `backward()`, Tensors
+under `create_graph=True`, and tracing arrays under `minigrad.compile`. So it calls no methods.
+It keeps to operators, indexing, the `np.` functions listed in `core/numpy_protocol.py`, and the
+functions here, which hand over to their arguments just as NumPy's do.
+"""
+
+import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # An ndarray, a NumPy scalar, or a StandIn.
+Shape: TypeAlias = tuple[int, ...]
+Key: TypeAlias = tuple[Any, ...]  # What goes between square brackets.
+P = ParamSpec("P")
+
+
+class StandIn:
+    """A value that takes the place of an ndarray and decides what array functions do with it."""
+
+    __slots__ = ()
+    __array_function__: Callable[..., Any]
+
+
+def overridable(function: Callable[P, Array]) -> Callable[P, Array]:
+    """Let a StandIn among the arguments take over the call."""
+
+    @wraps(function)
+    def dispatch(*args: P.args, **kwargs: P.kwargs) -> Array:
+        for arg in args:
+            if isinstance(arg, StandIn):
+                result = arg.__array_function__(dispatch, (), args, kwargs)
+                if result is not NotImplemented:
+                    return result
+        return function(*args, **kwargs)
+
+    return dispatch
+
+
+@overridable
+def cast(x: Array, dtype: np.dtype[Any]) -> Array:
+    return x.astype(dtype)
+
+
+@overridable
+def contiguous(x: Array) -> Array:
+    """A copy that lies in memory row by row."""
+    return np.array(x, order="C")
+
+
+@overridable
+def read_only(x: Array) -> Array:
+    view = np.asarray(x).view()
+    view.flags.writeable = False
+    return view
+
+
+@overridable
+def keep(x: Array, mask: Array) -> Array:
+    """`x` where the mask is true, and 0 elsewhere, even where `x` is infinite or NaN."""
+    # Multiplying the bits as integers is exact, and several times quicker than np.where.
+    return (x.view(f"i{x.itemsize}") * mask).view(x.dtype)
+
+
+@overridable
+def erf(x: Array) -> Array:
+    from scipy import special
+
+    return special.erf(x).astype(x.dtype, copy=False)
+
+
+@overridable
+def require(holds: Array, values: Array, error: type[Exception], message: str) -> None:
+    """Raise unless `holds` is true throughout. The first value at fault fills the message's {}.
+
+    Unlike an `if`, this check is made on every call of a compiled function.
+    """
+    if not holds.all():
+        raise error(message.format(np.broadcast_to(values, holds.shape)[~holds][0]))
+
+
+def is_basic(key: Key) -> bool:
+    """Whether a key holds no arrays, and so picks a view in which no element repeats."""
+    return not any(isinstance(part, np.ndarray | StandIn) for part in key)
+
+
+@overridable
+def put(x: Array, key: Key, values: Array) -> Array:
+    """A copy of `x` with `values` at `key`."""
+    result = np.array(x, order="C")
+    result[key] = values
+    return result
+
+
+@overridable
+def last_writes(shape: Shape, *key: Any) -> Array:
+    """Which of the values assigned at `key` stay, when an index may repeat."""
+    writer = np.zeros(shape, np.int64)
+    picked = writer[key]
+    turns = np.arange(picked.size).reshape(picked.shape)
+    writer[key] = turns
+    return writer[key] == turns
+
+
+@overridable
+def scatter_add(shape: Shape, keys: list[Key], *values: Array) -> Array:
+    """Zeros, with each of the values added at its key: the reverse of indexing."""
+    result = np.zeros(shape, values[0].dtype)
+    for key, value in zip(keys, values):
+        add_at(result, key, value)
+    return result
+
+
+def add_at(target: Array, key: Key, values: Array) -> None:
+    """`target[key] += values`, except that a repeated index counts every time."""
+    if is_basic(key):
+        target[key] += values
+    elif len(key) == 1 and key[0].dtype.kind == "i" and target.flags.c_contiguous:
+        # Whole rows, as in an embedding. np.add.at is quick only in one dimension.
+        width = math.prod(target.shape[1:])
+        places = key[0][..., None] * width + np.arange(width)
+        np.add.at(target.reshape(-1), places.reshape(-1), np.reshape(values, -1))
+    else:
+        np.add.at(target, key, values)

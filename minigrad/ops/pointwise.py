@@ -1,0 +1,123 @@
+"""Ops that work element by element. Rules ignore broadcasting: the engine undoes it."""
+
+import math
+
+import numpy as np
+
+from . import dialect
+from .dialect import keep
+from .op import Op
+
+# fmt: off
+add = Op("add", lambda a, b: a + b,
+         a=lambda g: g,
+         b=lambda g: g)
+
+sub = Op("sub", lambda a, b: a - b,
+         a=lambda g: g,
+         b=lambda g: -g)
+
+mul = Op("mul", lambda a, b: a * b,
+         a=lambda g, b: g * b,
+         b=lambda g, a: g * a)
+
+div = Op("div", lambda a, b: a / b, floats=True,
+         a=lambda g, b: g / b,
+         b=lambda g, a, b: -g * (a / b / b))
+
+neg = Op("neg", lambda x: -x,
+         x=lambda g: -g)
+
+# The comparisons keep 0 * inf out: a ** 0 is flat in a, and 0 ** b is flat in b.
+pow = Op("pow", lambda a, b: a ** b,
+         a=lambda g, a, b: g * b * a ** (b - (b != 0)),
+         b=lambda g, a, out: g * out * np.log(a + (a == 0)))
+
+sqrt = Op("sqrt", lambda x: np.sqrt(x), floats=True,
+          x=lambda g, out: g / (2 * out))
+
+exp = Op("exp", lambda x: np.exp(x), floats=True,
+         x=lambda g, out: g * out)
+
+expm1 = Op("expm1", lambda x: np.expm1(x), floats=True,
+           x=lambda g, out: g * (out + 1))
+
+log = Op("log", lambda x: np.log(x), floats=True,
+         x=lambda g, x: g / x)
+
+log1p = Op("log1p", lambda x: np.log1p(x), floats=True,
+           x=lambda g, x: g / (1 + x))
+
+sin = Op("sin", lambda x: np.sin(x), floats=True,
+         x=lambda g, x: g * np.cos(x))
+
+cos = Op("cos", lambda x: np.cos(x), floats=True,
+         x=lambda g, x: -g * np.sin(x))
+
+atan = Op("atan", lambda x: np.arctan(x), floats=True,
+          x=lambda g, x: g / (1 + x * x))
+
+erf = Op("erf", lambda x: dialect.erf(x), floats=True,
+         x=lambda g, x: g * np.exp(-x * x) * (2 / math.sqrt(math.pi)))
+
+tanh = Op("tanh", lambda x: np.tanh(x), floats=True,
+          x=lambda g, out: g * (1 - out * out))
+
+# Far to the left, exp overflows to infinity, and 1 / infinity is the right answer.
+sigmoid = Op("sigmoid", lambda x: 1 / (1 + np.exp(-x)), floats=True,
+             x=lambda g, out: g * out * (1 - out))
+
+# log(1 + exp(x)). Composed from this stable form, it would get the wrong gradient at 0.
+softplus = Op("softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))), floats=True,
+              x=lambda g, out: -g * np.expm1(-out))
+
+relu = Op("relu", lambda x: np.maximum(x, 0),
+          x=lambda g, out: keep(g, out != 0))
+
+absolute = Op("abs", lambda x: abs(x),
+              x=lambda g, x: g * np.sign(x))
+
+# A tie splits the gradient in half.
+maximum = Op("maximum", lambda a, b: np.maximum(a, b),
+             a=lambda g, a, b: (keep(g, a > b) + keep(g, a >= b)) / 2,
+             b=lambda g, a, b: (keep(g, b > a) + keep(g, b >= a)) / 2)
+
+minimum = Op("minimum", lambda a, b: np.minimum(a, b),
+             a=lambda g, a, b: (keep(g, a < b) + keep(g, a <= b)) / 2,
+             b=lambda g, a, b: (keep(g, b < a) + keep(g, b <= a)) / 2)
+
+where = Op("where", lambda a, b, *, mask: np.where(mask, a, b),
+           a=lambda g, mask: keep(g, mask),
+           b=lambda g, mask: keep(g, ~mask))
+
+remainder = Op("remainder", lambda a, b: a % b,
+               a=lambda g: g,
+               b=lambda g, a, b: -g * (a // b))
+
+# Steps are flat wherever they have a slope at all.
+sign = Op("sign", lambda x: np.sign(x),
+          x=lambda g: keep(g, False))
+
+floor = Op("floor", lambda x: np.floor(x),
+           x=lambda g: keep(g, False))
+
+rint = Op("round", lambda x: np.rint(x),
+          x=lambda g: keep(g, False))
+
+# The engine gives every gradient the dtype of its tensor, so this rule has nothing to do.
+cast = Op("cast", lambda x, *, dtype: dialect.cast(x, dtype),
+          x=lambda g: g)
+
+clone = Op("clone", lambda x: dialect.contiguous(x),
+           x=lambda g: g)
+# fmt: on
+
+floor_divide = Op("floor_divide", lambda a, b: a // b)
+eq = Op("eq", lambda a, b: a == b)
+ne = Op("ne", lambda a, b: a != b)
+lt = Op("lt", lambda a, b: a < b)
+le = Op("le", lambda a, b: a <= b)
+bitwise_and = Op("and", lambda a, b: a & b)
+bitwise_or = Op("or", lambda a, b: a | b)
+bitwise_xor = Op("xor", lambda a, b: a ^ b)
+bitwise_not = Op("not", lambda x: ~x)

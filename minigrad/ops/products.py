@@ -1,0 +1,49 @@
+"""Matrix products."""
+
+import math
+
+from .dialect import Array, overridable
+from .op import Op
+
+
+@overridable
+def einsum(a: Array, b: Array, letters: tuple[str, str, str]) -> Array:
+    """np.einsum("a,b->out") as one matrix product. No letter may stand in just one of the three."""
+    of_a, of_b, of_out = letters
+    if of_out and of_out[-1] not in of_b:  # Keep the result's last axis last in memory.
+        a, b, of_a, of_b = b, a, of_b, of_a
+    sizes = dict(zip(of_a + of_b, a.shape + b.shape))
+    batch = [letter for letter in of_out if letter in of_a and letter in of_b]
+    rows = [letter for letter in of_out if letter not in of_b]
+    columns = [letter for letter in of_out if letter not in of_a]
+    summed = [letter for letter in of_a if letter not in of_out]
+
+    def matrices(x: Array, of_x: str, down: list[str], across: list[str]) -> Array:
+        if of_x and of_x[-1] in down:  # Copying is quickest along the last axis.
+            return matrices(x, of_x, across, down).swapaxes(1, 2)
+        x = x.transpose([of_x.index(letter) for letter in batch + down + across])
+        return x.reshape([math.prod(sizes[s] for s in part) for part in (batch, down, across)])
+
+    product = matrices(a, of_a, rows, summed) @ matrices(b, of_b, summed, columns)
+    order = batch + rows + columns
+    return product.reshape([sizes[s] for s in order]).transpose([order.index(s) for s in of_out])
+
+
+# fmt: off
+matmul = Op("matmul", lambda a, b: a @ b,
+            hint="the first must have as many columns as the second has rows",
+            a=lambda g, b: g @ b.mT,
+            b=lambda g, a: a.mT @ g)
+
+linear = Op("linear", lambda x, weight, bias: x @ weight.T + bias,
+            hint="the input's last size must equal the layer's in_features, the weight's last size",
+            x=lambda g, weight: g @ weight,
+            weight=lambda g, x: g.T @ x,
+            bias=lambda g: g)
+
+# A product of any axes, named by letters. Convolution is one, of a kernel with windows.
+contract = Op("contract", lambda a, b, *, of_a, of_b, of_out: einsum(a, b, (of_a, of_b, of_out)),
+              hint="the dimensions that are summed over must be equal",
+              a=lambda g, b, of_a, of_b, of_out: einsum(g, b, (of_out, of_b, of_a)),
+              b=lambda g, a, of_a, of_b, of_out: einsum(a, g, (of_a, of_out, of_b)))
+# fmt: on

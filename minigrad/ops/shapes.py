@@ -1,0 +1,64 @@
+"""Ops that move elements without changing them. Each rule moves the gradient back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from . import dialect
+from .dialect import Array, Key, Shape, is_basic, keep, last_writes, put
+from .op import Op
+
+
+class Patch(NamedTuple):
+    """A gradient that is zero except at `key`.
+
+    Indexing one row of a large table must not cost a table of zeros, so the engine collects
+    patches and adds them all into one array.
+    """
+
+    values: Array
+    key: Key
+    shape: Shape
+
+
+def _assign(x: Array, values: Array, *, key: Key) -> Array:
+    x[key] = values  # The one op that works in place, so that filling a row costs a row.
+    return x
+
+
+def _assigned(g: Array, key: Key) -> Array:
+    return g[key] if is_basic(key) else keep(g[key], last_writes(g.shape, *key))
+
+
+def _piece(g: Array, position: int, axis: int, edges: list[int]) -> Array:
+    return g[(slice(None),) * axis + (slice(edges[position], edges[position + 1]),)]
+
+
+# fmt: off
+reshape = Op("reshape", lambda x, *, to: np.reshape(x, to),
+             hint="the number of elements must stay the same",
+             x=lambda g, shape: np.reshape(g, shape))
+
+permute = Op("permute", lambda x, *, order: np.transpose(x, order),
+             hint="name each dimension once",
+             x=lambda g, order: np.transpose(g, [order.index(i) for i in range(len(order))]))
+
+broadcast_to = Op("broadcast_to", lambda x, *, to: np.broadcast_to(x, to),
+                  hint="only a dimension of size 1 can grow, and new ones go in front",
+                  x=lambda g: g)
+
+cat = Op("cat", lambda *inputs, axis, edges: np.concatenate(inputs, axis),
+         hint="they must agree in every dimension but the one that is joined",
+         inputs=_piece)
+
+index = Op("index", lambda x, *, key: x[key],
+           x=lambda g, key, shape: Patch(g, key, shape))
+
+scatter_add = Op("scatter_add", lambda *inputs, to, keys: dialect.scatter_add(to, keys, *inputs),
+                 inputs=lambda g, keys, position: g[keys[position]])
+
+assign = Op("assign", _assign,
+            hint="the values must broadcast to the part that is assigned",
+            x=lambda g, key: put(g, key, 0),
+            values=_assigned)
+# fmt: on

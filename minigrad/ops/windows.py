@@ -1,0 +1,60 @@
+"""Sliding windows, from which convolution and pooling are composed."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from .dialect import Array, Shape, overridable
+from .op import Op
+
+
+class Window(NamedTuple):
+    """How a window slides over the last axes of an array: one number for each of those axes."""
+
+    size: Shape
+    stride: Shape
+    dilation: Shape
+
+
+def window_view(x: Array, window: Window) -> Array:
+    """View (..., height, width) as (..., window height, window width, rows, columns)."""
+    first = x.ndim - len(window.size)
+    counts = [
+        (length - dilation * (size - 1) - 1) // stride + 1
+        for length, size, stride, dilation in zip(x.shape[first:], *window)
+    ]
+    if min(counts) < 1:
+        raise ValueError("the window does not fit")
+    within = [step * dilation for step, dilation in zip(x.strides[first:], window.dilation)]
+    between = [step * stride for step, stride in zip(x.strides[first:], window.stride)]
+    shape = (*x.shape[:first], *window.size, *counts)
+    return as_strided(x, shape, (*x.strides[:first], *within, *between))
+
+
+@overridable
+def to_windows(x: Array, window: Window) -> Array:
+    windows = window_view(x, window)
+    windows.flags.writeable = False  # Windows may overlap.
+    return windows
+
+
+@overridable
+def from_windows(windows: Array, window: Window, shape: Shape) -> Array:
+    """Add each window back where it came from."""
+    result = np.zeros(shape, windows.dtype)
+    places = window_view(result, window)
+    for offset in np.ndindex(window.size):  # At one offset, no two windows overlap.
+        key = (..., *offset, *[slice(None)] * len(offset))
+        places[key] += windows[key]
+    return result
+
+
+# fmt: off
+unfold = Op("unfold", lambda x, *, window: to_windows(x, window),
+            hint="the window is larger than the input, so pad the input or shrink the window",
+            x=lambda g, window, shape: from_windows(g, window, shape))
+
+fold = Op("fold", lambda x, *, window, to: from_windows(x, window, to),
+          x=lambda g, window: to_windows(g, window))
+# fmt: on
