@@ -3,6 +3,20 @@
 from ..core.backward import backward, grad
 from ..core.record import apply
 from ..ops.op import Op
+from . import functional
+from .differences import GradcheckError, gradcheck, gradgradcheck
 from .function import Function
+from .search import check_op
 
-__all__ = ["Function", "Op", "apply", "backward", "grad"]
+__all__ = [
+    "GradcheckError",
+    "check_op",
+    "functional",
+    "gradcheck",
+    "gradgradcheck",
+    "Function",
+    "Op",
+    "apply",
+    "backward",
+    "grad",
+]

@@ -1,0 +1,140 @@
+"""Searching many shapes and values for an input on which an op's gradient is wrong."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..core.creation import tensor
+from ..core.record import apply
+from ..ops.dialect import Array
+from ..ops.op import Op
+from .differences import GradcheckError, gradcheck, gradgradcheck
+from .function import Function
+
+Range: TypeAlias = tuple[float, float]
+
+
+def check_op(
+    op: Op | type[Function] | Callable[..., Any],
+    *,
+    domain: Range | Sequence[Range] = (-3, 3),
+    shapes: str | Sequence[tuple[int, ...]] | None = None,
+    order: int = 2,
+    examples: int = 50,
+) -> bool:
+    """Check an Op, a Function or any function of Tensors, on inputs that Hypothesis draws.
+
+    Returns True, or raises GradcheckError with the smallest failing input that could be found.
+    `domain` is the (low, high) of the values, for all inputs or for each. The inputs have any
+    shapes that broadcast together, unless `shapes` lists them, or gives a pattern for their last
+    dimensions such as "(m,k),(k,n)". With `order=1`, second derivatives are left out.
+    """
+    from hypothesis import Phase, errors, find, settings
+
+    if order not in (1, 2):
+        raise ValueError(f"order is 1 or 2, not {order}")
+    function, count = _callable(op)
+    if shapes is not None:
+        count = shapes.split("->")[0].count("(") if isinstance(shapes, str) else len(shapes)
+    ranges: Any = [domain] * count if np.ndim(domain) == 1 else domain
+    if not count or len(ranges) != count:
+        raise ValueError(f"found {count} inputs and {len(ranges)} domains: list them in `shapes`")
+    search = settings(
+        max_examples=examples,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate, Phase.shrink],
+    )
+
+    for check in [gradcheck, gradgradcheck][:order]:
+        fault = partial(fault_near, check, function)
+        try:
+            arrays = find(_inputs(ranges, shapes), fault, settings=search)  # type: ignore[arg-type]
+        except errors.NoSuchExample:
+            continue
+        error = fault(arrays)
+        shown = "".join(f"  input {i} = {x.tolist()}\n" for i, x in enumerate(arrays))
+        advice = (
+            " Pass a `domain` on which it is finite." if "infinite or NaN" in str(error) else ""
+        )
+        raise GradcheckError(
+            f"The {'first' if check is gradcheck else 'second'}-order check fails. The smallest "
+            f"failing input is\n{shown}where {error}{advice}"
+        ) from (None if isinstance(error, GradcheckError) else error)
+    return True
+
+
+def fault_near(
+    check: Callable[..., bool], function: Callable[..., Any], arrays: Sequence[Array]
+) -> Exception | None:
+    """What `check` raises at `arrays`, provided that it also fails close by.
+
+    At a kink, such as relu's at 0, there is no derivative to get right. A small random step
+    leaves the kink, but not a wrong rule.
+    """
+    random = np.random.default_rng(0)
+    faults = []
+    for step in (0, 0.01, 0.003):
+        moved = [x + random.uniform(-step, step, np.shape(x)) for x in arrays]
+        try:
+            check(function, [tensor(x, requires_grad=True) for x in moved], atol=1e-6, rtol=1e-5)
+        except Exception as error:  # A rule that crashes on some shape is wrong too.
+            faults.append(error)
+        else:
+            return None
+    return faults[0]
+
+
+def _callable(op: Any) -> tuple[Callable[..., Any], int]:
+    """How to call `op` on Tensors, and how many it takes."""
+    if isinstance(op, Op):
+        return partial(apply, op), len(op.inputs)
+    if isinstance(op, type) and issubclass(op, Function):
+        takes_ctx = op.setup_context is Function.setup_context
+        return op.apply, _required(op.forward) - takes_ctx
+    return op, _required(getattr(op, "forward", op))
+
+
+def _required(function: Callable[..., Any]) -> int:
+    parameters = inspect.signature(function).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
+
+
+def _inputs(ranges: Sequence[Range], shapes: Any) -> Any:
+    from hypothesis import strategies
+    from hypothesis.extra.numpy import mutually_broadcastable_shapes as broadcastable
+
+    if shapes is None:
+        drawn = broadcastable(num_shapes=len(ranges), max_dims=3, max_side=3)
+    elif isinstance(shapes, str):
+        pattern = shapes.replace(" ", "").split("->")[0] + "->()"
+        drawn = broadcastable(signature=pattern, max_dims=1, max_side=3)
+    else:
+        return strategies.tuples(*map(arrays_within, ranges, shapes))
+    return drawn.flatmap(lambda d: strategies.tuples(*map(arrays_within, ranges, d.input_shapes)))
+
+
+def arrays_within(domain: Range, shape: tuple[int, ...]) -> Any:
+    """A Hypothesis strategy for float64 arrays of numbers that are short enough to read."""
+    from hypothesis import strategies
+
+    low, high = domain
+    if not -math.inf < low < high < math.inf:
+        raise ValueError(f"a domain is a finite (low, high), not {domain}")
+    scale = 10.0 ** (2 - math.floor(math.log10(high - low)))
+    # Both ends stay out. Whole numbers come first, so that a failing input shrinks to them.
+    ends = {unit: (math.floor(low * unit) + 1, math.ceil(high * unit) - 1) for unit in (1, scale)}
+    numbers = strategies.one_of(
+        strategies.integers(first, last).map(unit.__rtruediv__)
+        for unit, (first, last) in ends.items()
+        if first <= last
+    )
+    lists = strategies.lists(numbers, min_size=math.prod(shape), max_size=math.prod(shape))
+    return lists.map(lambda values: np.reshape(values, shape))
