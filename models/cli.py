@@ -1,0 +1,67 @@
+"""The `minigrad` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from .errors import InputError
+
+COMMANDS = {
+    "train": "train a digit recogniser",
+    "predict": "read the digits in your own pictures",
+    "draw": "draw a digit in the browser and see it read",
+    "evaluate": "see which digits a model gets wrong",
+    "sweep": "try many settings and rank them",
+}
+FAILED, MISUSED, INTERRUPTED = 1, 2, 130  # The exit codes that shells expect.
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, without the usage that argparse prints first."""
+        self.exit(MISUSED, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def make_parser(chosen: str | None) -> Parser:
+    """Only the chosen command is imported, so that none pays for another's libraries."""
+    parser = Parser(prog="minigrad", description="Train digit recognisers, and use them.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if name == chosen:
+            module = import_module(f".{name}", __package__)
+            command.description = module.__doc__
+            command.set_defaults(run_command=module.run)
+            module.add_arguments(command)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        return _dispatch(words)
+    except (InputError, OSError) as error:
+        return _report(str(error), FAILED)
+    except MemoryError:
+        return _report("out of memory", FAILED)
+    except KeyboardInterrupt as interrupt:
+        return _report(str(interrupt) or "interrupted", INTERRUPTED)
+
+
+def _dispatch(words: list[str]) -> int:
+    parser = make_parser(words[0] if words else None)
+    try:
+        args = parser.parse_args(words)
+    except SystemExit as stop:  # After --help or a bad option.
+        return int(stop.code or 0)
+    if args.command is None:
+        parser.print_help()
+        return 0
+    return int(args.run_command(args))
+
+
+def _report(message: str, code: int) -> int:
+    print("minigrad:", " ".join(message.splitlines()), file=sys.stderr)
+    return code
