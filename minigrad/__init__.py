@@ -6,7 +6,7 @@
 
 from math import e, inf, nan, pi
 
-from . import autograd
+from . import autograd, nn, optim, utils
 from .core.creation import (
     FloatTensor,
     LongTensor,
@@ -93,6 +93,25 @@ from .core.pointwise import (
     where,
 )
 from .core.products import bmm, dot, matmul, mm, mv, outer
+from .core.random import (
+    Generator,
+    bernoulli,
+    default_generator,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    multinomial,
+    normal,
+    rand,
+    rand_like,
+    randint,
+    randint_like,
+    randn,
+    randn_like,
+    randperm,
+    seed,
+    set_rng_state,
+)
 from .core.reductions import (
     all,
     allclose,

@@ -1,0 +1,6 @@
+"""Optimizers, and schedules for their learning rates."""
+
+from .algorithms import SGD, Adadelta, Adam, AdamW, RMSprop
+from .optimizer import Optimizer
+
+__all__ = ["SGD", "Adadelta", "Adam", "AdamW", "Optimizer", "RMSprop"]

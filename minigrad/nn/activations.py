@@ -1,0 +1,217 @@
+"""Activations, each as a function and as a module."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ..core import Tensor, pointwise
+from ..core.pointwise import erf, sigmoid, tanh, where
+from ..core.record import Operand, apply, as_operand
+from ..core.reductions import log_softmax, softmax
+from ..core.writes import in_place
+from ..ops import pointwise as ops
+from .module import Module
+
+
+def _overwrite(function: Callable[..., Tensor], input: Operand, *settings: Any) -> Tensor:
+    """What `inplace=True` does."""
+    return in_place(function)(as_operand(input), *settings)
+
+
+def relu(input: Operand, inplace: bool = False) -> Tensor:
+    return _overwrite(relu, input) if inplace else apply(ops.relu, input)
+
+
+def leaky_relu(input: Operand, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    if inplace:
+        return _overwrite(leaky_relu, input, negative_slope)
+    x = as_operand(input)
+    return where(x > 0, x, x * negative_slope)
+
+
+def hardtanh(
+    input: Operand, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    if inplace:
+        return _overwrite(hardtanh, input, min_val, max_val)
+    x = as_operand(input)
+    return where(x <= min_val, min_val, where(x >= max_val, max_val, x))
+
+
+def relu6(input: Operand, inplace: bool = False) -> Tensor:
+    return hardtanh(input, 0, 6, inplace)
+
+
+def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    if inplace:
+        return _overwrite(elu, input, alpha)
+    x = as_operand(input)
+    positive = x > 0
+    # Large inputs stay out of expm1, or its infinite slope would turn their gradient into NaN.
+    return where(positive, x, where(positive, 0, x).expm1() * alpha)
+
+
+def selu(input: Operand, inplace: bool = False) -> Tensor:
+    if inplace:
+        return _overwrite(selu, input)
+    return elu(input, 1.6732632423543772) * 1.0507009873554805
+
+
+def silu(input: Operand, inplace: bool = False) -> Tensor:
+    return _overwrite(silu, input) if inplace else sigmoid(input) * input
+
+
+def mish(input: Operand, inplace: bool = False) -> Tensor:
+    return _overwrite(mish, input) if inplace else tanh(apply(ops.softplus, input)) * input
+
+
+def gelu(input: Operand, approximate: str = "none") -> Tensor:
+    x = as_operand(input)
+    if approximate == "none":
+        return x * 0.5 * (1 + erf(x * math.sqrt(0.5)))
+    if approximate == "tanh":
+        return x * 0.5 * (1 + tanh((x + 0.044715 * x * x * x) * math.sqrt(2 / math.pi)))
+    raise ValueError(f"approximate is 'none' or 'tanh', not {approximate!r}")
+
+
+def softplus(input: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """log(1 + exp(beta * x)) / beta, or just x where beta * x is above the threshold."""
+    scaled = pointwise.mul(input, beta)
+    return where(scaled > threshold, input, apply(ops.softplus, scaled) / beta)
+
+
+def logsigmoid(input: Operand) -> Tensor:
+    return -apply(ops.softplus, pointwise.neg(input))
+
+
+def softsign(input: Operand) -> Tensor:
+    x = as_operand(input)
+    return x / (1 + x.abs())
+
+
+class Sigmoid(Module):
+    def forward(self, input: Operand) -> Tensor:
+        return apply(ops.sigmoid, input)
+
+
+class Tanh(Module):
+    def forward(self, input: Operand) -> Tensor:
+        return apply(ops.tanh, input)
+
+
+class LogSigmoid(Module):
+    def forward(self, input: Operand) -> Tensor:
+        return logsigmoid(input)
+
+
+class Softsign(Module):
+    def forward(self, input: Operand) -> Tensor:
+        return softsign(input)
+
+
+class _MayOverwrite(Module):
+    inplace = False
+
+    def __init__(self, inplace: bool = False) -> None:
+        if inplace:
+            self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return ", ".join(filter(None, [super().extra_repr(), "inplace=True" * self.inplace]))
+
+
+class ReLU(_MayOverwrite):
+    def forward(self, input: Operand) -> Tensor:
+        return relu(input, self.inplace)
+
+
+class ReLU6(_MayOverwrite):
+    def forward(self, input: Operand) -> Tensor:
+        return relu6(input, self.inplace)
+
+
+class SELU(_MayOverwrite):
+    def forward(self, input: Operand) -> Tensor:
+        return selu(input, self.inplace)
+
+
+class SiLU(_MayOverwrite):
+    def forward(self, input: Operand) -> Tensor:
+        return silu(input, self.inplace)
+
+
+class Mish(_MayOverwrite):
+    def forward(self, input: Operand) -> Tensor:
+        return mish(input, self.inplace)
+
+
+class LeakyReLU(_MayOverwrite):
+    _shown = ("negative_slope",)
+
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.negative_slope = negative_slope
+
+    def forward(self, input: Operand) -> Tensor:
+        return leaky_relu(input, self.negative_slope, self.inplace)
+
+
+class ELU(_MayOverwrite):
+    _shown = ("alpha",)
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.alpha = alpha
+
+    def forward(self, input: Operand) -> Tensor:
+        return elu(input, self.alpha, self.inplace)
+
+
+class Hardtanh(_MayOverwrite):
+    _shown = ("min_val", "max_val")
+
+    def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.min_val, self.max_val = min_val, max_val
+
+    def forward(self, input: Operand) -> Tensor:
+        return hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+class GELU(Module):
+    _shown = ("approximate",)
+
+    def __init__(self, approximate: str = "none") -> None:
+        self.approximate = approximate
+
+    def forward(self, input: Operand) -> Tensor:
+        return gelu(input, self.approximate)
+
+
+class Softplus(Module):
+    _shown = ("beta", "threshold")
+
+    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+        self.beta, self.threshold = beta, threshold
+
+    def forward(self, input: Operand) -> Tensor:
+        return softplus(input, self.beta, self.threshold)
+
+
+class _AlongDim(Module):
+    _shown = ("dim",)
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+
+
+class Softmax(_AlongDim):
+    def forward(self, input: Operand) -> Tensor:
+        return softmax(input, self.dim)
+
+
+class LogSoftmax(_AlongDim):
+    def forward(self, input: Operand) -> Tensor:
+        return log_softmax(input, self.dim)

@@ -1,0 +1,139 @@
+"""Modules that hold other modules, or parameters, as attributes named "0", "1", ... or by key."""
+
+from __future__ import annotations
+
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from typing import Any, Self
+
+from ..core import Tensor
+from .module import Module, Parameter
+
+
+class ModuleList(Module):
+    """A list whose modules are found by `parameters()`, unlike those in a plain list."""
+
+    _holds: type = Module
+
+    def __init__(self, modules: Iterable[Any] | None = None) -> None:
+        self.extend(modules or ())
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._own(self._holds).values())
+
+    def __len__(self) -> int:
+        return len(self._own(self._holds))
+
+    def __getitem__(self, index: int | slice) -> Any:
+        items = self._own(self._holds)
+        if isinstance(index, slice):
+            return self._part(dict(list(items.items())[index]))
+        return list(items.values())[index]
+
+    def _part(self, items: dict[str, Any]) -> Module:
+        return type(self)(items.values())
+
+    def __setitem__(self, index: int, item: Any) -> None:
+        self._put(list(self._own(self._holds))[index], item)
+
+    def __delitem__(self, index: int | slice) -> None:
+        items = list(self)
+        del items[index]
+        self._renumber(items)
+
+    def _put(self, name: str, item: Any) -> None:
+        self._register(name, item, self._holds)
+
+    def _renumber(self, items: list[Any]) -> None:
+        for name in self._own(self._holds):
+            delattr(self, name)
+        self.extend(items)
+
+    def extend(self, items: Iterable[Any]) -> Self:
+        number = len(self)
+        for item in list(items):
+            while hasattr(self, str(number)):  # A slice of a Sequential keeps its old numbers.
+                number += 1
+            self._put(str(number), item)
+        return self
+
+    __iadd__ = extend
+
+    def append(self, item: Any) -> Self:
+        return self.extend([item])
+
+    def insert(self, index: int, item: Any) -> Self:
+        *items, last = self.append(item)
+        items.insert(index, last)
+        self._renumber(items)
+        return self
+
+    def pop(self, index: int = -1) -> Any:
+        item = self[index]
+        del self[index]
+        return item
+
+
+class Sequential(ModuleList):
+    """Calls each module on the result of the one before. Takes modules, or a dict of them."""
+
+    def __init__(self, *modules: Module | Mapping[str, Module]) -> None:
+        if len(modules) == 1 and isinstance(modules[0], Mapping):
+            for name, module in modules[0].items():
+                self.add_module(name, module)
+        else:
+            self.extend(modules)
+
+    def _part(self, items: dict[str, Any]) -> Module:
+        return Sequential(items)
+
+    def forward(self, input: Any) -> Any:
+        for layer in self.__dict__.values():
+            if isinstance(layer, Module):
+                input = layer(input)
+        return input
+
+
+class ParameterList(ModuleList):
+    """A list of Parameters. A plain tensor becomes one."""
+
+    _holds = Parameter
+
+    def _put(self, name: str, item: Any) -> None:
+        super()._put(name, Parameter(item) if type(item) is Tensor else item)
+
+    def extra_repr(self) -> str:
+        return "\n".join(f"({i}): Parameter of shape {item.shape}" for i, item in enumerate(self))
+
+
+class ModuleDict(Module):
+    """A dict whose modules are found by `parameters()`."""
+
+    def __init__(self, modules: Any = None) -> None:
+        self.update(modules or {})
+
+    def update(self, modules: Any) -> None:
+        for name, module in dict(modules).items():
+            self.add_module(name, module)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._own(Module)[name]
+
+    __setitem__ = Module.add_module
+
+    def __delitem__(self, name: str) -> None:
+        delattr(self, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __len__(self) -> int:
+        return len(self.keys())
+
+    def keys(self) -> KeysView[str]:
+        return self._own(Module).keys()
+
+    def values(self) -> ValuesView[Any]:
+        return self._own(Module).values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._own(Module).items()

@@ -1,0 +1,122 @@
+"""Starting values for parameters. Each function fills its tensor in place and returns it."""
+
+import math
+
+from ..core import Tensor, random, sampling
+from ..core.creation import eye
+from ..core.random import Generator
+from ..core.record import ShapeError, adopt
+
+
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    tensor.data.fill_(val)
+    return tensor
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    return constant_(tensor, 0)
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    return constant_(tensor, 1)
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    tensor.data.copy_(eye(*tensor.shape))
+    return tensor
+
+
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    random.uniform_(tensor.data, a, b, generator=generator)
+    return tensor
+
+
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    random.normal_(tensor.data, mean, std, generator=generator)
+    return tensor
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal numbers from `a` to `b`. These bounds are values, not multiples of `std`."""
+    if not (std > 0 and a < b and a - 40 * std < mean < b + 40 * std):
+        raise ValueError(
+            f"trunc_normal_ needs std above 0, a below b, and the mean within 40 std of them, "
+            f"but got mean={mean}, std={std}, a={a}, b={b}"
+        )
+    bounds = (a - mean) / std, (b - mean) / std
+    values = random.draw(sampling.truncated_normal, generator, tensor.shape, tensor.dtype, *bounds)
+    tensor.data.copy_((adopt(values) * std + mean).clamp(a, b))  # Rounding may cross a bound.
+    return tensor
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor that makes up for how much an activation shrinks its input."""
+    slope = 0.01 if param is None else param
+    gains = dict.fromkeys(["linear", "conv1d", "conv2d", "sigmoid"], 1.0)
+    gains.update(tanh=5 / 3, relu=math.sqrt(2), leaky_relu=math.sqrt(2 / (1 + slope**2)), selu=0.75)
+    if nonlinearity not in gains:
+        raise ValueError(f"nonlinearity is one of {', '.join(gains)}, not {nonlinearity!r}")
+    return gains[nonlinearity]
+
+
+def _fan(tensor: Tensor, mode: str) -> int:
+    """How many inputs feed one output (fan_in), or how many outputs one input feeds (fan_out)."""
+    if tensor.ndim < 2:
+        raise ShapeError(
+            f"Xavier and Kaiming initialisers need a weight of 2 or more dimensions, not shape "
+            f"{tensor.shape}. For a bias, use zeros_."
+        )
+    if mode not in ("fan_in", "fan_out"):
+        raise ValueError(f"mode is 'fan_in' or 'fan_out', not {mode!r}")
+    return tensor.shape[mode == "fan_in"] * math.prod(tensor.shape[2:]) or 1
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / (_fan(tensor, "fan_in") + _fan(tensor, "fan_out")))
+
+
+def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -> Tensor:
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
+
+
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
+
+
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    std = calculate_gain(nonlinearity, a) / math.sqrt(_fan(tensor, mode))
+    return _uniform_with_std(tensor, std, generator)
+
+
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    std = calculate_gain(nonlinearity, a) / math.sqrt(_fan(tensor, mode))
+    return normal_(tensor, 0, std, generator)

@@ -1,0 +1,359 @@
+"""Losses, each as a function and as a module."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..core import Tensor
+from ..core.pointwise import where
+from ..core.record import Operand, ShapeError, adopt, apply, as_operand
+from ..ops import pointwise, reductions
+from ..ops.dialect import Array, require
+from ..ops.op import Op
+from .module import Module
+
+
+def _pair(name: str, input: Operand, target: Operand) -> tuple[Tensor, Tensor]:
+    x, y = as_operand(input), as_operand(target)
+    if x._array.shape != y._array.shape:
+        raise ShapeError(
+            f"{name} got a prediction of shape {x.shape} and a target of shape {y.shape}. They "
+            f"must be equal, since broadcasting would compare the wrong pairs: reshape, squeeze "
+            f"or expand one of them."
+        )
+    return x, y
+
+
+def _reduced(losses: Tensor, reduction: str) -> Tensor:
+    if _known(reduction) == "none":
+        return losses
+    if losses._array.dtype.itemsize < 4:  # Narrow types overflow, and the methods widen them.
+        return losses.mean() if reduction == "mean" else losses.sum()
+    op = reductions.mean if reduction == "mean" else reductions.sum
+    return apply(op, losses, axes=tuple(range(losses._array.ndim)), keepdims=False)
+
+
+def _known(reduction: str) -> str:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
+    return reduction
+
+
+def _error(name: str, input: Operand, target: Operand) -> Tensor:
+    x, y = _pair(name, input, target)
+    return apply(pointwise.sub, x if x._array.dtype.kind == "f" else x.float(), y)
+
+
+def mse_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Tensor:
+    error = _error("mse_loss", input, target)
+    return _reduced(apply(pointwise.mul, error, error), reduction)
+
+
+def l1_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Tensor:
+    return _reduced(_error("l1_loss", input, target).abs(), reduction)
+
+
+def smooth_l1_loss(
+    input: Operand, target: Operand, *, reduction: str = "mean", beta: float = 1.0
+) -> Tensor:
+    """Quadratic for errors below `beta`, and linear above."""
+    if beta < 0:
+        raise ValueError(f"beta cannot be negative, but is {beta}")
+    error = _error("smooth_l1_loss", input, target)
+    size = error.abs()
+    if beta == 0:
+        return _reduced(size, reduction)
+    return _reduced(where(size < beta, error * error * (0.5 / beta), size - beta / 2), reduction)
+
+
+def huber_loss(
+    input: Operand, target: Operand, reduction: str = "mean", delta: float = 1.0
+) -> Tensor:
+    if delta <= 0:
+        raise ValueError(f"delta must be above 0, but is {delta}")
+    x, y = _pair("huber_loss", input, target)
+    return smooth_l1_loss(x, y, reduction=reduction, beta=delta) * delta
+
+
+def kl_div(
+    input: Operand, target: Operand, *, reduction: str = "mean", log_target: bool = False
+) -> Tensor:
+    """`input` holds log-probabilities. The divergence proper is reduction="batchmean"."""
+    x, y = _pair("kl_div", input, target)
+    losses = y.exp() * (y - x) if log_target else y * (where(y == 0, 1, y).log() - x)
+    if reduction == "batchmean":
+        return losses.sum() / (len(x) if x.ndim else 1)
+    return _reduced(losses, reduction)
+
+
+def _log(x: Array) -> Array:
+    return np.maximum(np.log(x), -100)
+
+
+def _log_rest(x: Array) -> Array:
+    return np.maximum(np.log1p(-x), -100)
+
+
+# Composed from logs, this would have an infinite loss and a NaN gradient at 0 and at 1.
+# fmt: off
+_binary = Op("binary_cross_entropy", lambda p, y: (y - 1) * _log_rest(p) - y * _log(p),
+             floats=True,
+             p=lambda g, p, y: g * (p - y) / np.maximum(p * (1 - p), 1e-12),
+             y=lambda g, p: g * (_log_rest(p) - _log(p)))
+# fmt: on
+
+
+def binary_cross_entropy(
+    input: Operand, target: Operand, weight: Operand | None = None, *, reduction: str = "mean"
+) -> Tensor:
+    """`input` holds probabilities. `binary_cross_entropy_with_logits` is more precise."""
+    p, y = _pair("binary_cross_entropy", input, target)
+    for what, values in ("prediction", p._array), ("target", y._array):
+        message = f"binary_cross_entropy got the {what} {{}}, which is not from 0 to 1"
+        advice = ". Apply sigmoid first, or use binary_cross_entropy_with_logits."
+        holds = (values >= 0) & (values <= 1)
+        require(holds, values, ValueError, message + advice * (what == "prediction"))
+    return _reduced(_weighted(apply(_binary, p, y), weight), reduction)
+
+
+def binary_cross_entropy_with_logits(
+    input: Operand,
+    target: Operand,
+    weight: Operand | None = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: Operand | None = None,
+) -> Tensor:
+    x, y = _pair("binary_cross_entropy_with_logits", input, target)
+    y = y if y.is_floating_point() else y.to(x.dtype)
+    if_one = apply(pointwise.softplus, -x)  # The loss for a target of 1. For 0, it is x more.
+    if pos_weight is not None:
+        if_one = if_one * (_weighted(y, pos_weight) + (1 - y))
+    return _reduced(_weighted(if_one + (1 - y) * x, weight), reduction)
+
+
+def _weighted(losses: Tensor, weight: Operand | None) -> Tensor:
+    if weight is None:
+        return losses
+    weighted = losses * weight
+    if weighted.shape != losses.shape:
+        raise ShapeError(
+            f"weights of shape {as_operand(weight).shape} do not broadcast to the target's shape "
+            f"{losses.shape}"
+        )
+    return weighted
+
+
+def nll_loss(
+    input: Operand,
+    target: Operand,
+    weight: Operand | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> Tensor:
+    """`input` holds log-probabilities, (batch, classes, ...), and `target` labels, (batch, ...)."""
+    log_p = as_operand(input)
+    return _label_loss("nll_loss", log_p, as_operand(target), weight, ignore_index, reduction, 0)
+
+
+def cross_entropy(
+    input: Operand,
+    target: Operand,
+    weight: Operand | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """`input` holds logits, (batch, classes, ...). `target` holds labels or probabilities."""
+    x, y = as_operand(input), as_operand(target)
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing lies from 0 to 1, so not {label_smoothing}")
+    axis = _class_axis(x)
+    log_p = apply(reductions.log_softmax, x, axis=axis)
+    if y._array.shape != x._array.shape or not y.is_floating_point():
+        settings = ignore_index, reduction, label_smoothing
+        return _label_loss("cross_entropy", log_p, y, weight, *settings)
+
+    if ignore_index >= 0:
+        raise ValueError("ignore_index needs labels as the target, not probabilities")
+    if label_smoothing:
+        y = y * (1 - label_smoothing) + label_smoothing / x.shape[axis]
+    if weight is not None:
+        y = y * _class_weights(weight, log_p)
+    return _reduced(-(log_p * y).sum(axis), reduction)
+
+
+def _class_axis(scores: Tensor) -> int:
+    if not scores._array.ndim:
+        raise ShapeError("a loss over classes needs scores of shape (batch, classes), not ()")
+    return 0 if scores._array.ndim == 1 else 1
+
+
+def _class_weights(weight: Operand, scores: Tensor) -> Tensor:
+    weights, axis = as_operand(weight), _class_axis(scores)
+    if weights.shape != (scores.shape[axis],):
+        raise ShapeError(
+            f"there are {scores.shape[axis]} classes, but class weights of shape {weights.shape}"
+        )
+    return weights.to(scores.dtype).reshape(-1, *[1] * (scores.ndim - axis - 1))
+
+
+def _label_loss(
+    name: str,
+    log_p: Tensor,
+    target: Tensor,
+    weight: Operand | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float,
+) -> Tensor:
+    axis, shape = _class_axis(log_p), log_p.shape
+    labels, classes = _checked_labels(name, target, shape, axis, ignore_index), shape[axis]
+    counted = labels != ignore_index
+    is_label = labels == np.arange(classes).reshape(-1, *[1] * (len(shape) - axis - 1))
+    if 0 <= ignore_index < classes:
+        is_label = is_label & counted
+
+    weights = None if weight is None else _class_weights(weight, log_p)
+    scores = log_p if weights is None else log_p * weights
+    terms = apply(pointwise.where, scores, 0, mask=is_label)
+    if smoothing:
+        everywhere = apply(pointwise.where, scores, 0, mask=counted)
+        terms = terms * (1 - smoothing) + everywhere * (smoothing / classes)
+
+    if _known(reduction) != "mean":
+        return -(terms.sum(axis) if reduction == "none" else terms.sum())
+    if weights is None:
+        return _reduced(terms, "sum") / adopt(-np.sum(counted).astype(log_p.dtype))
+    return terms.sum() / -apply(pointwise.where, weights, 0, mask=is_label).sum()
+
+
+def _checked_labels(
+    name: str, target: Tensor, shape: tuple[int, ...], axis: int, ignore_index: int
+) -> Array:
+    """The labels, with an axis of size 1 where the scores have their classes."""
+    labels, classes = target._array, shape[axis]
+    if labels.shape != shape[:axis] + shape[axis + 1 :]:
+        raise ShapeError(
+            f"{name} got scores of shape {shape}, with the classes along dimension {axis}, so it "
+            f"needs labels of shape {shape[:axis] + shape[axis + 1 :]}, not {labels.shape}. "
+            f"Reshape them, or turn one-hot integers into labels with argmax({axis})."
+        )
+    if labels.dtype.kind not in "iu":
+        raise TypeError(f"{name} takes integer labels, not {labels.dtype}: use long()")
+    message = (
+        f"{name} got the label {{}}, but the scores have {classes} classes, so labels run from 0 "
+        f"to {classes - 1}. Renumber the labels, or give the last layer more outputs."
+    )
+    holds = (labels >= 0) & (labels < classes) | (labels == ignore_index)
+    require(holds, labels, IndexError, message)
+    return np.reshape(labels, shape[:axis] + (1,) + shape[axis + 1 :])
+
+
+class _Loss(Module):
+    def __init__(self, *, reduction: str = "mean") -> None:
+        self.reduction = reduction
+
+
+class MSELoss(_Loss):
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return mse_loss(input, target, reduction=self.reduction)
+
+
+class L1Loss(_Loss):
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return l1_loss(input, target, reduction=self.reduction)
+
+
+class SmoothL1Loss(Module):
+    def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
+        self.reduction, self.beta = reduction, beta
+
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
+
+
+class HuberLoss(Module):
+    def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
+        self.reduction, self.delta = reduction, delta
+
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return huber_loss(input, target, self.reduction, self.delta)
+
+
+class KLDivLoss(Module):
+    def __init__(self, *, reduction: str = "mean", log_target: bool = False) -> None:
+        self.reduction, self.log_target = reduction, log_target
+
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
+
+
+class _WeightedLoss(Module):
+    weight: Tensor | None
+
+    def __init__(self, weight: Operand | None = None, *, reduction: str = "mean") -> None:
+        self.register_buffer("weight", weight)
+        self.reduction = reduction
+
+
+class BCELoss(_WeightedLoss):
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
+
+
+class BCEWithLogitsLoss(_WeightedLoss):
+    pos_weight: Tensor | None
+
+    def __init__(
+        self,
+        weight: Operand | None = None,
+        *,
+        reduction: str = "mean",
+        pos_weight: Operand | None = None,
+    ) -> None:
+        super().__init__(weight, reduction=reduction)
+        self.register_buffer("pos_weight", pos_weight)
+
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return binary_cross_entropy_with_logits(
+            input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
+        )
+
+
+class NLLLoss(_WeightedLoss):
+    def __init__(
+        self, weight: Operand | None = None, *, ignore_index: int = -100, reduction: str = "mean"
+    ) -> None:
+        super().__init__(weight, reduction=reduction)
+        self.ignore_index = ignore_index
+
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return nll_loss(
+            input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
+        )
+
+
+class CrossEntropyLoss(_WeightedLoss):
+    def __init__(
+        self,
+        weight: Operand | None = None,
+        *,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(weight, reduction=reduction)
+        self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
+
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return cross_entropy(
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )

@@ -1,0 +1,291 @@
+"""Module: a piece of a network, which finds its parameters among its own attributes."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
+from weakref import ref
+
+from ..core import Tensor, no_grad
+from ..core.creation import zeros
+from ..core.graph import tick
+from ..core.record import Operand, as_operand
+
+
+class Parameter(Tensor):
+    """A tensor that the module which holds it hands to the optimizer."""
+
+    __slots__ = ()
+
+    def __init__(self, data: Operand | None = None, requires_grad: bool = True) -> None:
+        self._become(zeros(0) if data is None else as_operand(data), requires_grad)
+
+    def __repr__(self) -> str:  # type: ignore[override]
+        return f"Parameter containing:\n{Tensor.__repr__(self)}"
+
+
+class IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+class Module:
+    """Subclass this, keep layers and Parameters as attributes, and write `forward`."""
+
+    training = True
+    _buffers: Mapping[str, bool] = {}  # Their names, and whether `state_dict` holds each.
+    _hooks: tuple[ForwardHook, ...] = ()
+    _shown: tuple[str, ...] = ()  # The attributes that `print` shows.
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} has no forward method to call")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        began = tick()
+        if self._hooks:
+            result = self._forward_with_hooks(args, kwargs)
+        else:
+            result = self.forward(*args, **kwargs)
+        if isinstance(result, Tensor) and (node := result._node) is not None and node.time > began:
+            node.scope = (ref(self), began, node.scope)  # So that a drawing can box each layer.
+        return result
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        replaces = isinstance(vars(self).get(name), Parameter)
+        if replaces and value is not None and not isinstance(value, Parameter):
+            raise TypeError(
+                f"{name!r} is a parameter, and would no longer be trained as a "
+                f"{type(value).__name__}. Assign nn.Parameter(value), or copy_ into it."
+            )
+        super().__setattr__(name, value)
+
+    def register_buffer(self, name: str, tensor: Operand | None, persistent: bool = True) -> None:
+        """Keep a tensor that is saved with the module but not trained."""
+        self._register(name, None if tensor is None else as_operand(tensor), Tensor)
+        self._buffers = {**self._buffers, name: persistent}
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        self._register(name, param, Parameter)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        self._register(name, module, Module)
+
+    def _register(self, name: str, value: Any, kind: type) -> None:
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(f"{name!r} must be a {kind.__name__}, but is {value!r}")
+        if not name or "." in name or hasattr(type(self), name):
+            raise KeyError(f"{name!r} is empty, has a dot, or is taken by {type(self).__name__}")
+        setattr(self, name, value)
+
+    # What a module holds.
+
+    def _own(self, kind: type) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, kind)}
+
+    def _own_parameters(self) -> dict[str, Parameter]:
+        return self._own(Parameter)
+
+    def _own_buffers(self) -> dict[str, Tensor]:
+        return {name: x for name, x in self._own(Tensor).items() if name in self._buffers}
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        return _distinct(iter(self._own(Module).items()))
+
+    def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, Module]]:
+        """This module and all below it. One that is used twice is listed once."""
+        return _distinct(self._walk(prefix))
+
+    def _walk(self, path: str) -> Iterator[tuple[str, Module]]:
+        yield path, self
+        for name, child in self._own(Module).items():
+            yield from child._walk(_joined(path, name))
+
+    def _tensors(
+        self, own: Callable[[Module], Mapping[str, Any]], prefix: str, recurse: bool
+    ) -> Iterator[tuple[str, Any]]:
+        for path, module in self._walk(prefix) if recurse else [(prefix, self)]:
+            for name, tensor in own(module).items():
+                yield _joined(path, name), tensor
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        return _distinct(self._tensors(Module._own_parameters, prefix, recurse))
+
+    def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+        return _distinct(self._tensors(Module._own_buffers, prefix, recurse))
+
+    def children(self) -> Iterator[Module]:
+        return (child for _, child in self.named_children())
+
+    def modules(self) -> Iterator[Module]:
+        return (module for _, module in self.named_modules())
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        return (parameter for _, parameter in self.named_parameters("", recurse))
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        return (buffer for _, buffer in self.named_buffers("", recurse))
+
+    def get_submodule(self, target: str) -> Module:
+        return dict(self._walk(""))[target]
+
+    # Changing all of it.
+
+    def apply(self, fn: Callable[[Module], Any]) -> Self:
+        """Call `fn` on each child, from the bottom up, and then on this module."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        if self.training != mode:
+            self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self.parameters():
+            parameter._grad = None if set_to_none else zeroed(parameter._grad)
+
+    def to(self, *targets: Any, **options: Any) -> Self:
+        """Convert the floats among the parameters and buffers. Takes what `Tensor.to` takes."""
+        if not zeros(0).to(*targets, **options).is_floating_point():
+            raise TypeError("a module can be converted to a float dtype only")
+        for tensor in [*self.parameters(), *self.buffers()]:
+            if tensor.is_floating_point():
+                tensor.data = tensor.detach().to(*targets, **options)
+        return self
+
+    def cpu(self) -> Self:
+        return self
+
+    def cuda(self, device: Any = None) -> Self:
+        return self.to("cuda")
+
+    def half(self) -> Self:
+        return self.to(dtype="float16")
+
+    def float(self) -> Self:
+        return self.to(dtype="float32")
+
+    def double(self) -> Self:
+        return self.to(dtype="float64")
+
+    # Saving and restoring.
+
+    def _own_state(self) -> dict[str, Tensor]:
+        kept = {name: x for name, x in self._own_buffers().items() if self._buffers[name]}
+        return {**self._own_parameters(), **kept}
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Every parameter and buffer by name. They share the module's memory: copy to keep them."""
+        return {name: x.detach() for name, x in self._tensors(Module._own_state, "", True)}
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy values in. If anything does not fit, nothing is changed."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"load_state_dict takes a dict, not a {type(state_dict).__name__}")
+        own = self.state_dict()
+        given = {name: as_operand(value) for name, value in state_dict.items() if name in own}
+        keys = IncompatibleKeys(
+            [name for name in own if name not in given],
+            [name for name in state_dict if name not in own],
+        )
+        faults = [
+            f"{name} has shape {value.shape} in the state dict, but {own[name].shape} in the module"
+            for name, value in given.items()
+            if value.shape != own[name].shape
+        ]
+        if strict and any(keys):
+            faults += [f"{kind}: {names}" for kind, names in keys._asdict().items() if names]
+        if faults:
+            raise RuntimeError(
+                f"this state dict does not fit {type(self).__name__}:\n  "
+                + "\n  ".join(faults)
+                + "\nBuild the module as it was when saved. To load a part, pass only the keys "
+                "that fit, with strict=False."
+            )
+        with no_grad():
+            # Copy first: the values may be this module's own, under other names.
+            for name, value in [(name, value.clone()) for name, value in given.items()]:
+                own[name].copy_(value)
+        return keys
+
+    # Watching.
+
+    def register_forward_hook(self, hook: Callable[[Any, Any, Any], Any]) -> ForwardHook:
+        """Call `hook(module, inputs, output)` after `forward`. It may return a new output."""
+        return ForwardHook(self, hook, before=False)
+
+    def register_forward_pre_hook(self, hook: Callable[[Any, Any], Any]) -> ForwardHook:
+        """Call `hook(module, inputs)` before `forward`. It may return new inputs."""
+        return ForwardHook(self, hook, before=True)
+
+    def _forward_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        for hook in self._hooks:
+            if hook.before and (changed := hook.function(self, args)) is not None:
+                args = changed if isinstance(changed, tuple) else (changed,)
+        result = self.forward(*args, **kwargs)
+        for hook in self._hooks:
+            if not hook.before and (changed := hook.function(self, args, result)) is not None:
+                result = changed
+        return result
+
+    def extra_repr(self) -> str:
+        """The settings that `print` shows between the brackets."""
+        return ", ".join(f"{name}={getattr(self, name)!r}" for name in self._shown)
+
+    def __repr__(self) -> str:
+        lines = self.extra_repr().splitlines()
+        children = [f"({name}): {child!r}" for name, child in self._own(Module).items()]
+        if not children and len(lines) < 2:
+            return f"{type(self).__name__}({''.join(lines)})"
+        inside = textwrap.indent("\n".join(lines + children), "  ")
+        return f"{type(self).__name__}(\n{inside}\n)"
+
+
+class ForwardHook:
+    """A function that a module calls around `forward`, until `remove()` or the end of `with`."""
+
+    def __init__(self, module: Module, function: Callable[..., Any], before: bool) -> None:
+        self.module, self.function, self.before = module, function, before
+        module._hooks += (self,)
+
+    def remove(self) -> None:
+        self.module._hooks = tuple(hook for hook in self.module._hooks if hook is not self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+
+def zeroed(gradient: Tensor | None) -> Tensor | None:
+    return None if gradient is None else gradient.detach_().zero_()
+
+
+def _joined(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def _distinct(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    seen = set()
+    for name, value in named:
+        if id(value) not in seen:
+            seen.add(id(value))
+            yield name, value

@@ -1,0 +1,256 @@
+"""The optimizers. Each `update` is array code, which runs as it stands and also compiles.
+
+`foreach` and `fused` choose among PyTorch's implementations, and change no result.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..ops.dialect import Array
+from .optimizer import Group, Optimizer, Params, check_numbers
+
+
+def _with_decay(group: Group, param: Array, grad: Array) -> Array:
+    return grad + group["weight_decay"] * param if group["weight_decay"] else grad
+
+
+def _blend(average: Array, value: Array, decay: float) -> None:
+    """Move a running average towards `value`."""
+    average *= decay
+    average += (1 - decay) * value
+
+
+def _blend_square(average: Array, value: Array, decay: float) -> None:
+    square = (1 - decay) * value
+    square *= value
+    average *= decay
+    average += square
+
+
+class SGD(Optimizer):
+    """Step against the gradient or, with momentum, against a running sum of gradients."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+    ) -> None:
+        settings = {"lr": lr, "momentum": momentum, "dampening": dampening, "nesterov": nesterov}
+        super().__init__(params, settings | {"weight_decay": weight_decay, "maximize": maximize})
+
+    def check(self, group: Group) -> None:
+        check_numbers(group, "lr", "momentum", "weight_decay")
+        if group["nesterov"] and (not group["momentum"] or group["dampening"]):
+            raise ValueError("nesterov=True needs a momentum above 0, and no dampening")
+
+    def state_names(self, group: Group) -> tuple[str, ...]:
+        if not group["momentum"]:
+            return ()
+        return ("momentum_buffer", "step") if group["dampening"] else ("momentum_buffer",)
+
+    def update(
+        self,
+        group: Group,
+        param: Array,
+        grad: Array,
+        momentum_buffer: Array = None,
+        step: Array = None,
+    ) -> None:
+        grad = _with_decay(group, param, grad)
+        if momentum_buffer is not None:
+            if step is not None:  # The first gradient is not dampened.
+                step += 1
+                grad = np.where(step == 1, grad, (1 - group["dampening"]) * grad)
+            momentum_buffer *= group["momentum"]
+            momentum_buffer += grad
+            if group["nesterov"]:
+                grad = grad + group["momentum"] * momentum_buffer
+            else:
+                grad = momentum_buffer
+        param -= group["lr"] * grad
+
+
+class Adam(Optimizer):
+    """Step by the average gradient, divided by the root of the average squared gradient."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        decoupled_weight_decay: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+    ) -> None:
+        settings = {"lr": lr, "betas": tuple(betas), "eps": eps, "weight_decay": weight_decay}
+        flags = {"amsgrad": amsgrad, "decoupled_weight_decay": decoupled_weight_decay}
+        super().__init__(params, settings | flags | {"maximize": maximize})
+
+    def check(self, group: Group) -> None:
+        check_numbers(group, "lr", "eps", "weight_decay")
+        if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
+            raise ValueError(f"betas are two numbers from 0 to below 1, not {group['betas']}")
+
+    def state_names(self, group: Group) -> tuple[str, ...]:
+        names = ("step", "exp_avg", "exp_avg_sq")
+        return (*names, "max_exp_avg_sq") if group["amsgrad"] else names
+
+    def update(
+        self,
+        group: Group,
+        param: Array,
+        grad: Array,
+        step: Array,
+        exp_avg: Array,
+        exp_avg_sq: Array,
+        max_exp_avg_sq: Array = None,
+    ) -> None:
+        lr, (beta1, beta2) = group["lr"], group["betas"]
+        if not group["decoupled_weight_decay"]:
+            grad = _with_decay(group, param, grad)
+        elif group["weight_decay"]:
+            param *= 1 - lr * group["weight_decay"]
+        step += 1
+        _blend(exp_avg, grad, beta1)
+        _blend_square(exp_avg_sq, grad, beta2)
+        if max_exp_avg_sq is not None:
+            max_exp_avg_sq[...] = exp_avg_sq = np.maximum(max_exp_avg_sq, exp_avg_sq)
+
+        # Both averages start at 0, so at first they are too small. Making up for that in `rate`
+        # and `eps`, which are single numbers, saves two passes over the arrays.
+        count = step.astype(np.float64)
+        root = (1 - beta2**count) ** 0.5
+        rate = (lr * root / (1 - beta1**count)).astype(param.dtype)
+        spread = np.sqrt(exp_avg_sq)
+        spread += (group["eps"] * root).astype(param.dtype)
+        change = rate * exp_avg
+        change /= spread
+        param -= change
+
+
+class AdamW(Adam):
+    """Adam whose weight decay shrinks the parameters directly, and not through the gradient."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(
+            params, lr, betas, eps, weight_decay, amsgrad, decoupled_weight_decay=True, **options
+        )
+
+
+class RMSprop(Optimizer):
+    """Step by the gradient, divided by the root of the average squared gradient."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+    ) -> None:
+        settings = {"lr": lr, "alpha": alpha, "eps": eps, "weight_decay": weight_decay}
+        more = {"momentum": momentum, "centered": centered, "maximize": maximize}
+        super().__init__(params, settings | more)
+
+    def check(self, group: Group) -> None:
+        check_numbers(group, "lr", "alpha", "eps", "weight_decay", "momentum")
+
+    def state_names(self, group: Group) -> tuple[str, ...]:
+        momentum = ("momentum_buffer",) if group["momentum"] else ()
+        return ("step", "square_avg") + momentum + (("grad_avg",) if group["centered"] else ())
+
+    def update(
+        self,
+        group: Group,
+        param: Array,
+        grad: Array,
+        step: Array,
+        square_avg: Array,
+        momentum_buffer: Array = None,
+        grad_avg: Array = None,
+    ) -> None:
+        grad = _with_decay(group, param, grad)
+        step += 1
+        _blend_square(square_avg, grad, group["alpha"])
+        variance = square_avg
+        if grad_avg is not None:
+            _blend(grad_avg, grad, group["alpha"])
+            variance = square_avg - grad_avg * grad_avg
+        change = grad / (np.sqrt(variance) + group["eps"])
+        if momentum_buffer is not None:
+            momentum_buffer *= group["momentum"]
+            momentum_buffer += change
+            change = momentum_buffer
+        param -= group["lr"] * change
+
+
+class Adadelta(Optimizer):
+    """Scale the gradient by the size of recent steps over the size of recent gradients."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+    ) -> None:
+        settings = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, settings | {"maximize": maximize})
+
+    def check(self, group: Group) -> None:
+        check_numbers(group, "lr", "rho", "eps", "weight_decay")
+        if group["rho"] > 1:
+            raise ValueError(f"rho lies from 0 to 1, so not {group['rho']}")
+
+    def state_names(self, group: Group) -> tuple[str, ...]:
+        return ("step", "square_avg", "acc_delta")
+
+    def update(
+        self,
+        group: Group,
+        param: Array,
+        grad: Array,
+        step: Array,
+        square_avg: Array,
+        acc_delta: Array,
+    ) -> None:
+        grad, eps = _with_decay(group, param, grad), group["eps"]
+        step += 1
+        _blend_square(square_avg, grad, group["rho"])
+        change = np.sqrt((acc_delta + eps) / (square_avg + eps)) * grad
+        _blend_square(acc_delta, change, group["rho"])
+        param -= group["lr"] * change

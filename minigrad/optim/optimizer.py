@@ -1,0 +1,199 @@
+"""What all optimizers share: groups of parameters, their state, and the loop over them."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
+from typing import Any, TypeAlias
+
+from ..core import Tensor, enable_grad
+from ..core.creation import full, tensor, zeros_like
+from ..core.dtypes import float32
+from ..core.mode import QUIET
+from ..core.views import memory_of
+from ..nn.module import zeroed
+from ..ops.dialect import Array
+
+Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]]
+Group: TypeAlias = dict[str, Any]  # "params", and a value for each setting.
+
+
+class Optimizer:
+    """A subclass writes `update` and, if it keeps state, `state_names`. Or it overrides `step`."""
+
+    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+        self.defaults = defaults
+        self.param_groups: list[Group] = []
+        self.state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
+        if isinstance(params, Tensor) or not isinstance(params, Iterable):
+            raise TypeError(
+                f"an optimizer takes a list of tensors, such as model.parameters() or [w], not a "
+                f"{type(params).__name__}"
+            )
+        given: list[Any] = list(params)
+        if not given:
+            raise ValueError(
+                "the optimizer got no parameters. A module finds those that are attributes: wrap "
+                "tensors in nn.Parameter, and keep lists of layers in an nn.ModuleList."
+            )
+        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Group) -> None:
+        """Add parameters, with any settings of their own."""
+        params = param_group["params"]
+        listed = [params] if isinstance(params, Tensor) else list(params)
+        group = {"params": listed} | self.defaults | param_group | {"params": listed}
+        seen = set(self._parameters())
+        for param in listed:
+            if not isinstance(param, Tensor):
+                raise TypeError(f"an optimizer updates tensors, not a {type(param).__name__}")
+            if not param.is_leaf:
+                raise ValueError(
+                    f"a tensor of shape {param.shape} was computed by {param.grad_fn}, so it is "
+                    f"not a leaf and gets no .grad. Use tensor.detach().requires_grad_()."
+                )
+            if param in seen:
+                raise ValueError(f"a parameter of shape {param.shape} was given twice")
+            seen.add(param)
+        self.check(group)
+        self.param_groups.append(group)
+
+    def _parameters(self) -> list[Tensor]:
+        return [param for group in self.param_groups for param in group["params"]]
+
+    def check(self, group: Group) -> None:
+        """Refuse settings that make no sense."""
+
+    def state_names(self, group: Group) -> tuple[str, ...]:
+        """What is kept for each parameter. All start as zeros; "step" is a single number."""
+        return ()
+
+    def update(self, group: Group, param: Array, grad: Array, *args: Any, **kwargs: Any) -> None:
+        """Change `param` and its state, which comes by name, in place. Never change `grad`."""
+        raise NotImplementedError(f"{type(self).__name__} must define update or step")
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for group in self.param_groups:
+            for param in group["params"]:
+                param._grad = None if set_to_none else zeroed(param._grad)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient, after calling `closure` if there is one."""
+        loss = None if closure is None else enable_grad()(closure)()
+        QUIET.copy().run(self._update_all)
+        return loss
+
+    def _update_all(self) -> None:
+        for group in self.param_groups:
+            names, maximize = self.state_names(group), group.get("maximize")
+            for param in group["params"]:
+                if param._grad is None:
+                    continue
+                grad = -param._grad._array if maximize else param._grad._array
+                if names:
+                    state, arrays = self._state_of(param, names), {}
+                    for name in names:
+                        arrays[name] = memory_of(state[name])
+                        state[name]._storage.touch()
+                    self.update(group, memory_of(param), grad, **arrays)
+                else:
+                    self.update(group, memory_of(param), grad)
+                param._storage.touch()
+
+    def _state_of(self, param: Tensor, names: tuple[str, ...]) -> dict[str, Any]:
+        state = self.state[param]
+        begun = bool(state)  # State that lacks a count, as PyTorch's SGD saves it, is past step 0.
+        for name in names:
+            if name not in state:
+                state[name] = full((), float(begun)) if name == "step" else zeros_like(param)
+        return state
+
+    def allocate_state(self) -> None:
+        """Create now the state that `step` would create on first use. No result changes."""
+        for group in self.param_groups:
+            if names := self.state_names(group):
+                for param in group["params"]:
+                    if param.requires_grad or param._grad is not None:
+                        self._state_of(param, names)
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of the state and the settings. Parameters appear as their numbers."""
+        numbers = {param: number for number, param in enumerate(self._parameters())}
+        state = {numbers[param]: self.state[param] for param in numbers if self.state.get(param)}
+        groups = [
+            group | {"params": [numbers[param] for param in group["params"]]}
+            for group in self.param_groups
+        ]
+        return copy.deepcopy({"state": state, "param_groups": groups})
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Resume from `state_dict()`. If it does not fit, nothing is changed."""
+        groups = self._fitting_groups(state_dict)
+        numbers = [number for group in groups for number in group["params"]]
+        loaded = {
+            param: {
+                name: _restored(name, value, param)
+                for name, value in state_dict["state"].get(number, {}).items()
+            }
+            for number, param in zip(numbers, self._parameters())
+        }
+        for group, saved in zip(self.param_groups, copy.deepcopy(groups)):
+            group.update(saved, params=group["params"])
+        for param, values in loaded.items():
+            old = self.state.pop(param, {})
+            if values:  # Tensors are reused, so a compiled step need not be compiled again.
+                self.state[param] = old
+                values = {name: _reused(old.get(name), value) for name, value in values.items()}
+                old.clear()
+                old.update(values)
+
+    def _fitting_groups(self, state_dict: Mapping[str, Any]) -> list[Group]:
+        if not {"state", "param_groups"} <= set(state_dict):
+            raise ValueError(
+                f"an optimizer's state dict has the keys 'state' and 'param_groups', but this "
+                f"has {list(state_dict)}"
+            )
+        groups: list[Group] = state_dict["param_groups"]
+        saved, own = ([len(g["params"]) for g in each] for each in (groups, self.param_groups))
+        if saved != own:
+            raise ValueError(
+                f"the state dict has groups of {saved} parameters, but the optimizer has {own}. "
+                f"Build the optimizer as it was when saved."
+            )
+        if missing := sorted({name for g in groups for name in self.defaults if name not in g}):
+            raise ValueError(f"this state dict is not {type(self).__name__}'s: it lacks {missing}")
+        return groups
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__} ("]
+        for number, group in enumerate(self.param_groups):
+            lines.append(f"Parameter Group {number}")
+            lines += [f"    {name}: {group[name]}" for name in sorted(group) if name != "params"]
+        return "\n".join([*lines, ")"])
+
+
+def check_numbers(group: Group, *names: str) -> None:
+    for name in names:
+        if not (isinstance(group[name], Real) and group[name] >= 0):
+            raise ValueError(f"{name} must be a number, 0 or more, but is {group[name]!r}")
+
+
+def _restored(name: str, value: Any, param: Tensor) -> Any:
+    if not hasattr(value, "shape"):
+        return copy.deepcopy(value)
+    if name == "step" or not value.shape:
+        return tensor(value, dtype=float32 if name == "step" else None)
+    if tuple(value.shape) != param.shape:
+        raise ValueError(
+            f"the saved {name} has shape {tuple(value.shape)}, but its parameter has shape "
+            f"{param.shape}. Give the optimizer the same parameters, in the same order."
+        )
+    return tensor(value, dtype=param.dtype)
+
+
+def _reused(old: Any, new: Any) -> Any:
+    both = isinstance(old, Tensor) and isinstance(new, Tensor)
+    return old.copy_(new) if both and (old.shape, old.dtype) == (new.shape, new.dtype) else new
