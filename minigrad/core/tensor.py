@@ -20,6 +20,7 @@ from . import (
     pointwise,
     printing,
     products,
+    random,
     reductions,
     shapes,
     writes,
@@ -413,6 +414,14 @@ class Tensor(StandIn):
     mv = products.mv
     dot = products.dot
     outer = products.outer
+
+    multinomial = random.multinomial
+    bernoulli = random.bernoulli
+    uniform_ = random.uniform_
+    normal_ = random.normal_
+    exponential_ = random.exponential_
+    bernoulli_ = random.bernoulli_
+    random_ = random.random_
 
     copy_ = writes.copy_
     fill_ = writes.fill_
