@@ -8,7 +8,11 @@ from math import e, inf, nan, pi
 
 from . import autograd, nn, optim, utils
 from .core.creation import (
+    BoolTensor,
+    ByteTensor,
+    DoubleTensor,
     FloatTensor,
+    IntTensor,
     LongTensor,
     arange,
     as_tensor,
@@ -18,7 +22,9 @@ from .core.creation import (
     from_numpy,
     full,
     full_like,
+    is_tensor,
     linspace,
+    logspace,
     ones,
     ones_like,
     tensor,
@@ -28,20 +34,37 @@ from .core.creation import (
 from .core.devices import accelerator, backends, cuda, device, mps
 from .core.dtypes import boolean as bool
 from .core.dtypes import finfo, float16, float32, float64, iinfo, int8, int16, int32, int64, uint8
-from .core.indexing import gather, index_select, nonzero, one_hot, scatter
+from .core.einsum import einsum
+from .core.indexing import (
+    bincount,
+    gather,
+    index_add,
+    index_select,
+    masked_select,
+    nonzero,
+    one_hot,
+    scatter,
+    scatter_add,
+    unique,
+)
 from .core.mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from .core.pointwise import (
     abs,
+    acos,
     add,
     addcdiv,
     addcmul,
+    asin,
     atan,
+    atan2,
     bitwise_and,
     bitwise_not,
     bitwise_or,
     bitwise_xor,
     ceil,
     clamp,
+    clamp_max,
+    clamp_min,
     clone,
     cos,
     cosh,
@@ -67,6 +90,7 @@ from .core.pointwise import (
     logical_and,
     logical_not,
     logical_or,
+    logical_xor,
     lt,
     masked_fill,
     maximum,
@@ -90,9 +114,11 @@ from .core.pointwise import (
     sub,
     tan,
     tanh,
+    trunc,
     where,
 )
-from .core.products import bmm, dot, matmul, mm, mv, outer
+from .core.printing import set_printoptions
+from .core.products import addmm, bmm, dot, matmul, mm, mv, outer
 from .core.random import (
     Generator,
     bernoulli,
@@ -121,12 +147,17 @@ from .core.reductions import (
     argmax,
     argmin,
     argsort,
+    cdist,
+    count_nonzero,
+    cumprod,
     cumsum,
     equal,
+    linalg,
     log_softmax,
     logsumexp,
     max,
     mean,
+    median,
     min,
     norm,
     prod,
@@ -141,25 +172,35 @@ from .core.shapes import (
     cat,
     chunk,
     diag,
+    diagonal,
     flatten,
     flip,
+    hstack,
+    meshgrid,
     movedim,
     narrow,
     permute,
+    repeat_interleave,
     reshape,
+    roll,
     split,
     squeeze,
     stack,
     t,
+    tile,
+    trace,
     transpose,
     tril,
     triu,
     unbind,
     unflatten,
     unsqueeze,
+    vstack,
 )
 from .core.shapes import expand as broadcast_to
 from .core.tensor import Tensor
+from .serialization import load, save
 
 half, float, double, int, long = float16, float32, float64, int32, int64
 clip, concat, inference_mode, Size = clamp, cat, no_grad, tuple
+concatenate, swapaxes, numel = cat, transpose, Tensor.numel

@@ -22,6 +22,7 @@ from .activations import (
     softplus,
     softsign,
 )
+from .convolution import conv1d, conv2d, pad
 from .layers import dropout, dropout2d, embedding
 from .losses import (
     binary_cross_entropy,
@@ -34,3 +35,5 @@ from .losses import (
     nll_loss,
     smooth_l1_loss,
 )
+from .normalization import batch_norm, layer_norm, normalize
+from .pooling import adaptive_avg_pool2d, avg_pool1d, avg_pool2d, max_pool1d, max_pool2d

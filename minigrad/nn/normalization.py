@@ -1,0 +1,193 @@
+"""Layers that shift and scale their input to mean 0 and variance 1."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..core import Tensor, no_grad
+from ..core.creation import ones, tensor
+from ..core.dims import Dims, sizes_of
+from ..core.record import Operand, ShapeError, as_operand
+from ..ops.dialect import Shape
+from . import init
+from .convolution import Sizes
+from .module import Module, Parameter
+
+
+def _moments(x: Tensor, dims: Dims) -> tuple[Tensor, Tensor, Tensor]:
+    """`x` less its mean, the mean, and the variance."""
+    mean = x.mean(dims, True)
+    centred = x - mean
+    return centred, mean, (centred * centred).mean(dims, True)
+
+
+def batch_norm(
+    input: Operand,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Operand | None = None,
+    bias: Operand | None = None,
+    training: bool = False,
+    momentum: Operand = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel: in training over the batch, and otherwise by the running values."""
+    x = as_operand(input)
+
+    def per_channel(values: Operand) -> Tensor:
+        return as_operand(values).reshape(-1, *[1] * (x.ndim - 2))
+
+    for given in running_mean, running_var, weight, bias:
+        if given is not None and (shape := as_operand(given).shape) != x.shape[1:2]:
+            raise ShapeError(
+                f"batch_norm has values of shape {shape}, one for each channel, but dimension 1 "
+                f"of the input {x.shape} differs. Set num_features to that size."
+            )
+    if training:
+        count = x.numel() // x.shape[1] if x.ndim > 1 else 0
+        if count < 2:
+            raise ShapeError(
+                f"batch_norm needs more than one value for each channel to train, but got shape "
+                f"{x.shape}. Call eval() to predict, or drop a last batch of one with drop_last."
+            )
+        centred, mean, variance = _moments(x, (0, *range(2, x.ndim)))
+        with no_grad():
+            if running_mean is not None:
+                running_mean.lerp_(mean.reshape(-1), momentum)
+            if running_var is not None:
+                running_var.lerp_(variance.reshape(-1) * (count / (count - 1)), momentum)
+    elif running_mean is None or running_var is None:
+        raise ValueError("outside training, batch_norm needs running_mean and running_var")
+    else:
+        centred, variance = x - per_channel(running_mean), per_channel(running_var)
+    result = centred * ((1 if weight is None else per_channel(weight)) / (variance + eps).sqrt())
+    return result if bias is None else result + per_channel(bias)
+
+
+def layer_norm(
+    input: Operand,
+    normalized_shape: Sizes,
+    weight: Operand | None = None,
+    bias: Operand | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each example over its last dimensions, whose sizes are `normalized_shape`."""
+    x, shape = as_operand(input), sizes_of((normalized_shape,))
+    if x.shape[-len(shape) :] != shape:
+        raise ShapeError(f"layer_norm over {shape} needs an input that ends so, not {x.shape}")
+    for given in weight, bias:
+        if given is not None and (other := as_operand(given).shape) != shape:
+            raise ShapeError(f"layer_norm over {shape} got a weight or bias of shape {other}")
+    centred, _, variance = _moments(x, tuple(range(-len(shape), 0)))
+    result = centred * (variance + eps).rsqrt()
+    result = result if weight is None else result * weight
+    return result if bias is None else result + bias
+
+
+def normalize(input: Operand, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
+    """Scale to a norm of 1 along `dim`."""
+    x = as_operand(input)
+    return x / x.norm(p, dim, True).clamp(min=eps)
+
+
+class _Normalization(Module):
+    def __init__(self, shape: Shape, affine: bool, bias: bool, device: Any, dtype: Any) -> None:
+        start = ones(shape, device=device, dtype=dtype)
+        self.weight: Any = Parameter(start) if affine else None
+        self.bias: Any = Parameter(start * 0) if affine and bias else None
+
+    def reset_parameters(self) -> None:
+        if self.weight is not None:
+            init.ones_(self.weight)
+        if self.bias is not None:
+            init.zeros_(self.bias)
+
+
+class LayerNorm(_Normalization):
+    _shown = ("eps", "elementwise_affine")
+
+    def __init__(
+        self,
+        normalized_shape: Sizes,
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        self.normalized_shape = sizes_of((normalized_shape,))
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        super().__init__(self.normalized_shape, elementwise_affine, bias, device, dtype)
+
+    def forward(self, input: Operand) -> Tensor:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        return f"{self.normalized_shape}, {super().extra_repr()}"
+
+
+class _BatchNorm(_Normalization):
+    _shown = ("eps", "momentum", "affine", "track_running_stats")
+    _layouts: dict[int, str]
+    running_mean: Any
+    running_var: Any
+    num_batches_tracked: Any
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        super().__init__((num_features,), affine, bias, device, dtype)
+        one = ones(num_features, dtype=dtype)
+        buffers = {"running_mean": one * 0, "running_var": one, "num_batches_tracked": tensor(0)}
+        for name, start in buffers.items():
+            self.register_buffer(name, start if track_running_stats else None)
+
+    def reset_running_stats(self) -> None:
+        if self.track_running_stats:
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
+
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def forward(self, input: Operand) -> Tensor:
+        x = as_operand(input)
+        if x.ndim not in self._layouts:
+            layouts = " or ".join(self._layouts.values())
+            raise ShapeError(f"{type(self).__name__} takes {layouts}, not shape {x.shape}")
+        tracking = self.training and self.track_running_stats
+        running = self.running_mean, self.running_var
+        if self.training and not tracking:
+            running = None, None
+        momentum = self.momentum
+        if momentum is None:  # Every batch so far counts the same.
+            momentum = 1 / (self.num_batches_tracked.to(x.dtype) + 1) if tracking else 0
+        own = self.training or self.running_mean is None
+        result = batch_norm(x, *running, self.weight, self.bias, own, momentum, self.eps)
+        if tracking:
+            self.num_batches_tracked.add_(1)
+        return result
+
+    def extra_repr(self) -> str:
+        return f"{self.num_features}, {super().extra_repr()}"
+
+
+class BatchNorm1d(_BatchNorm):
+    _layouts = {2: "(batch, channels)", 3: "(batch, channels, length)"}
+
+
+class BatchNorm2d(_BatchNorm):
+    _layouts = {4: "(batch, channels, height, width)"}

@@ -1,0 +1,51 @@
+"""Gradient clipping."""
+
+import math
+from collections.abc import Iterable
+
+from ..core import Tensor, no_grad
+from ..core.creation import zeros
+from ..core.shapes import stack
+from ..ops.dialect import require
+
+__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+
+
+def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    listed = [parameters] if isinstance(parameters, Tensor) else parameters
+    return [parameter.grad for parameter in listed if parameter.grad is not None]
+
+
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Shrink the gradients until their joint norm is `max_norm` at most. Returns the old norm."""
+    if max_norm < 0:
+        raise ValueError(f"max_norm cannot be negative, but is {max_norm}")
+    gradients, order = _gradients(parameters), float(norm_type)
+    if not gradients:
+        return zeros(())
+    with no_grad():
+        total = stack([gradient.norm(order) for gradient in gradients]).norm(order)
+        if error_if_nonfinite:
+            message = "the norm of the gradients is {}, so they cannot be clipped"
+            require(total._array < math.inf, total._array, RuntimeError, message)
+        scale = (max_norm / (total + 1e-6)).clamp(max=1)
+        for gradient in gradients:
+            gradient.mul_(scale)
+    return total
+
+
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
+) -> None:
+    """Clamp each element of each gradient to the range from -`clip_value` to `clip_value`."""
+    if clip_value < 0:
+        raise ValueError(f"clip_value cannot be negative, but is {clip_value}")
+    with no_grad():
+        for gradient in _gradients(parameters):
+            gradient.clamp_(-clip_value, clip_value)

@@ -1,0 +1,335 @@
+"""Schedules, which set an optimizer's learning rates each time that their `step` is called.
+
+Most scale the rate that they find, so two schedules on one optimizer multiply together.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from .optimizer import Optimizer
+
+__all__ = [
+    "CosineAnnealingLR",
+    "ExponentialLR",
+    "LRScheduler",
+    "LambdaLR",
+    "LinearLR",
+    "MultiStepLR",
+    "OneCycleLR",
+    "ReduceLROnPlateau",
+    "StepLR",
+]
+
+
+class _Schedule:
+    _unsaved: tuple[str, ...] = ("optimizer",)
+
+    def __init__(self, optimizer: Optimizer) -> None:
+        if not isinstance(optimizer, Optimizer):
+            raise TypeError(f"a schedule takes an optimizer, not a {type(optimizer).__name__}")
+        self.optimizer = optimizer
+        self._last_lr = self._rates()
+
+    def _rates(self) -> list[float]:
+        return [group["lr"] for group in self.optimizer.param_groups]
+
+    def _set_rates(self, rates: Iterable[float]) -> None:
+        for group, rate in zip(self.optimizer.param_groups, rates):
+            group["lr"] = rate
+        self._last_lr = self._rates()
+
+    def _per_group(self, name: str, value: Any) -> list[Any]:
+        count = len(self.optimizer.param_groups)
+        values = list(value) if isinstance(value, list | tuple) else [value] * count
+        if len(values) != count:
+            raise ValueError(f"{name} has {len(values)} values for {count} parameter groups")
+        return values
+
+    def get_last_lr(self) -> list[float]:
+        return self._last_lr
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the schedule stands. The rates in force are in the optimizer's state dict."""
+        return copy.deepcopy({k: v for k, v in vars(self).items() if k not in self._unsaved})
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        if missing := [name for name in self.state_dict() if name not in state_dict]:
+            raise ValueError(f"this state dict is not {type(self).__name__}'s: it lacks {missing}")
+        vars(self).update(copy.deepcopy(dict(state_dict)))
+
+
+class LRScheduler(_Schedule):
+    """A subclass writes `get_lr`. `last_epoch` is the number of steps so far."""
+
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        super().__init__(optimizer)
+        groups = optimizer.param_groups
+        if last_epoch != -1 and not all("initial_lr" in group for group in groups):
+            raise ValueError("to resume at last_epoch, load the optimizer's state dict first")
+        self.base_lrs = [group.setdefault("initial_lr", group["lr"]) for group in groups]
+        self.last_epoch = last_epoch
+        self.step()
+
+    def get_lr(self) -> list[float]:
+        """The rate of each group at `last_epoch`."""
+        raise NotImplementedError(f"{type(self).__name__} must define get_lr")
+
+    def step(self) -> None:
+        self.last_epoch += 1
+        self._set_rates(self.get_lr())
+
+    def _scaled(self, factor: float) -> list[float]:
+        return [rate * factor for rate in self._rates()]
+
+
+def _count(name: str, value: int) -> int:
+    if not value > 0:
+        raise ValueError(f"{name} must be above 0, but is {value}")
+    return value
+
+
+class StepLR(LRScheduler):
+    """Multiply by `gamma` every `step_size` steps."""
+
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
+        self.step_size, self.gamma = _count("step_size", step_size), gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
+        return self._scaled(self.gamma if due else 1)
+
+
+class ExponentialLR(StepLR):
+    """Multiply by `gamma` at every step."""
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        super().__init__(optimizer, 1, gamma, last_epoch)
+
+
+class MultiStepLR(LRScheduler):
+    """Multiply by `gamma` at each of the milestones."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        milestones: Iterable[int],
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+    ) -> None:
+        self.milestones, self.gamma = list(milestones), gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        return self._scaled(self.gamma ** self.milestones.count(self.last_epoch))
+
+
+class LinearLR(LRScheduler):
+    """Multiply by a factor that moves in a straight line for `total_iters` steps."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        start_factor: float = 1 / 3,
+        end_factor: float = 1.0,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        if not (0 < start_factor <= 1 and 0 <= end_factor <= 1):
+            raise ValueError(
+                f"the factors are at most 1, and the first is above 0, but they are "
+                f"{start_factor} and {end_factor}"
+            )
+        self.start_factor, self.end_factor = start_factor, end_factor
+        self.total_iters = total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: int) -> float:
+        return _linear(self.start_factor, self.end_factor, epoch / self.total_iters)
+
+    def get_lr(self) -> list[float]:
+        if self.last_epoch == 0:
+            return self._scaled(self.start_factor)
+        if self.last_epoch > self.total_iters:
+            return self._rates()
+        return self._scaled(self._factor(self.last_epoch) / self._factor(self.last_epoch - 1))
+
+
+class LambdaLR(LRScheduler):
+    """The first rate times `lr_lambda(steps so far)`."""
+
+    _unsaved = ("optimizer", "lr_lambdas")
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        lr_lambda: Callable[[int], float] | Sequence[Callable[[int], float]],
+        last_epoch: int = -1,
+    ) -> None:
+        self.optimizer = optimizer
+        self.lr_lambdas = self._per_group("lr_lambda", lr_lambda)
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        return [rate * f(self.last_epoch) for rate, f in zip(self.base_lrs, self.lr_lambdas)]
+
+
+def _linear(start: float, end: float, progress: float) -> float:
+    return start + (end - start) * progress
+
+
+def _cosine(start: float, end: float, progress: float) -> float:
+    return end + (start - end) * (1 + math.cos(math.pi * progress)) / 2
+
+
+class CosineAnnealingLR(LRScheduler):
+    """Fall to `eta_min` over `T_max` steps, along half a cosine wave."""
+
+    def __init__(
+        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
+    ) -> None:
+        self.T_max, self.eta_min = _count("T_max", T_max), eta_min
+        super().__init__(optimizer, last_epoch)
+        if last_epoch != -1:
+            self._set_rates([self._on_curve(rate) for rate in self.base_lrs])
+
+    def _on_curve(self, base: float) -> float:
+        return _cosine(base, self.eta_min, self.last_epoch / self.T_max)
+
+    def get_lr(self) -> list[float]:
+        if self.last_epoch == 0:
+            return self._rates()
+        before, now = (_cosine(1, 0, (self.last_epoch - back) / self.T_max) for back in (1, 0))
+        if before == 0:  # At the very bottom, there is nothing left to scale.
+            return [self._on_curve(rate) for rate in self.base_lrs]
+        return [_linear(self.eta_min, rate, now / before) for rate in self._rates()]
+
+
+class OneCycleLR(LRScheduler):
+    """Rise to `max_lr` and then fall far below the start, while momentum does the opposite.
+
+    Call `step` after every batch.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        max_lr: float | Sequence[float],
+        total_steps: int | None = None,
+        epochs: int | None = None,
+        steps_per_epoch: int | None = None,
+        pct_start: float = 0.3,
+        anneal_strategy: str = "cos",
+        cycle_momentum: bool = True,
+        base_momentum: float | Sequence[float] = 0.85,
+        max_momentum: float | Sequence[float] = 0.95,
+        div_factor: float = 25.0,
+        final_div_factor: float = 1e4,
+        three_phase: bool = False,
+        last_epoch: int = -1,
+    ) -> None:
+        if total_steps is None:
+            if epochs is None or steps_per_epoch is None:
+                raise ValueError("OneCycleLR needs total_steps, or epochs and steps_per_epoch")
+            total_steps = epochs * steps_per_epoch
+        if not 0 <= pct_start <= 1:
+            raise ValueError(f"pct_start is a fraction from 0 to 1, not {pct_start}")
+        if anneal_strategy not in ("cos", "linear"):
+            raise ValueError(f"anneal_strategy is 'cos' or 'linear', not {anneal_strategy!r}")
+        if cycle_momentum and not {"momentum", "betas"} & set(optimizer.defaults):
+            raise ValueError("this optimizer has no momentum: pass cycle_momentum=False")
+        self.optimizer, self.total_steps = optimizer, _count("total_steps", total_steps)
+        self.pct_start, self.three_phase = pct_start, three_phase
+        self.anneal_strategy, self.cycle_momentum = anneal_strategy, cycle_momentum
+        if last_epoch == -1:
+            for group, peak, low, high in zip(
+                optimizer.param_groups,
+                self._per_group("max_lr", max_lr),
+                self._per_group("base_momentum", base_momentum),
+                self._per_group("max_momentum", max_momentum),
+            ):
+                start = peak / div_factor
+                group.update(initial_lr=start, max_lr=peak, min_lr=start / final_div_factor)
+                if cycle_momentum:
+                    group.update(base_momentum=low, max_momentum=high)
+        super().__init__(optimizer, last_epoch)
+
+    def _now(self, start: float, turn: float, end: float) -> float:
+        """The value now, on a path from `start` to `turn`, perhaps back to `start`, to `end`."""
+        rise = self.pct_start * self.total_steps - 1
+        stops = [(rise, turn), *[(2 * rise, start)] * self.three_phase, (self.total_steps - 1, end)]
+        began = 0.0
+        while len(stops) > 1 and self.last_epoch > stops[0][0]:
+            began, start = stops.pop(0)
+        ends, goal = stops[0]
+        progress = (self.last_epoch - began) / (ends - began) if ends != began else 1
+        return (_cosine if self.anneal_strategy == "cos" else _linear)(start, goal, progress)
+
+    def get_lr(self) -> list[float]:
+        groups = self.optimizer.param_groups
+        return [self._now(g["initial_lr"], g["max_lr"], g["min_lr"]) for g in groups]
+
+    def step(self) -> None:
+        if self.last_epoch >= self.total_steps:
+            raise ValueError(f"this OneCycleLR has had all of its {self.total_steps} steps")
+        super().step()
+        for group in self.optimizer.param_groups if self.cycle_momentum else ():
+            high = group["max_momentum"]
+            momentum = self._now(high, group["base_momentum"], high)
+            if "betas" in group:
+                group["betas"] = (momentum, group["betas"][1])
+            else:
+                group["momentum"] = momentum
+
+
+class ReduceLROnPlateau(_Schedule):
+    """Multiply by `factor` when a measure has not improved for more than `patience` steps."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: float | Sequence[float] = 0,
+        eps: float = 1e-8,
+    ) -> None:
+        if mode not in ("min", "max") or threshold_mode not in ("rel", "abs") or factor >= 1:
+            raise ValueError(
+                f"mode is 'min' or 'max', threshold_mode is 'rel' or 'abs', and factor is below 1, "
+                f"but they are {mode!r}, {threshold_mode!r} and {factor}"
+            )
+        super().__init__(optimizer)
+        self.mode, self.factor, self.patience = mode, factor, patience
+        self.threshold, self.threshold_mode = threshold, threshold_mode
+        self.cooldown, self.min_lrs, self.eps = cooldown, self._per_group("min_lr", min_lr), eps
+        self.best = math.inf if mode == "min" else -math.inf
+        self.num_bad_epochs = self.cooldown_counter = self.last_epoch = 0
+
+    def _improved(self, value: float) -> bool:
+        margin = -self.threshold if self.mode == "min" else self.threshold
+        bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
+        return value < bar if self.mode == "min" else value > bar
+
+    def step(self, metrics: Any) -> None:
+        self.last_epoch += 1
+        self.num_bad_epochs += 1
+        if self._improved(float(metrics)):
+            self.best, self.num_bad_epochs = float(metrics), 0
+        if self.cooldown_counter:
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
+        rates = self._rates()
+        if self.num_bad_epochs > self.patience:
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+            lower = [max(rate * self.factor, least) for rate, least in zip(rates, self.min_lrs)]
+            rates = [new if old - new > self.eps else old for old, new in zip(rates, lower)]
+        self._set_rates(rates)

@@ -1,0 +1,160 @@
+"""Saving and loading, as safetensors files, which hold no code.
+
+Each tensor is stored under its path, such as "model.0.weight", so a flat state dict is a file that
+PyTorch reads as it stands. Everything else is JSON in the file's metadata, under "minigrad":
+the format's version, a checksum, and the contents, with a name in place of each tensor.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+from .core import Tensor, devices, dtypes
+from .core.creation import tensor
+from .nn import Parameter
+from .ops.dialect import Array
+
+VERSION = 1
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+_DTYPES = {
+    "F16": "<f2", "F32": "<f4", "F64": "<f8", "BOOL": "?",
+    "U8": "u1", "I8": "i1", "I16": "<i2", "I32": "<i4", "I64": "<i8",
+}  # fmt: skip
+
+
+def save(obj: Any, f: File) -> None:
+    """Save tensors, arrays, numbers, strings and None, nested in dicts, lists and tuples.
+
+    A file that is already at the path stays whole until the new one is complete.
+    """
+    import safetensors.numpy
+
+    arrays: dict[str, Array] = {}
+    contents = _encode(obj, (), arrays)
+    notes = {"version": VERSION, "checksum": _checksum(contents, arrays), "contents": contents}
+    metadata = {"minigrad": json.dumps(notes)}
+    if not isinstance(f, str | os.PathLike):
+        f.write(safetensors.numpy.save(arrays, metadata))
+        return
+    if os.path.exists(f) and not os.path.isfile(f):  # Saving would replace it.
+        raise OSError(f"cannot write {os.fspath(f)}: it is a folder or a device, not a file")
+    try:
+        safetensors.numpy.save_file(arrays, os.path.realpath(f), metadata)
+    except safetensors.SafetensorError as error:
+        raise OSError(f"cannot write {os.fspath(f)}: {error}") from None
+
+
+def load(f: File, map_location: Any = None, *, weights_only: bool = True) -> Any:
+    """Load what `save` wrote, or any other safetensors file as a dict of tensors."""
+    if map_location is not None:
+        devices.device(map_location)
+    if isinstance(f, str | os.PathLike):
+        with open(f, "rb") as file:
+            return load(file)
+    name, data = getattr(f, "name", "this file"), f.read()
+    arrays, metadata = _read(name, data)
+    if "minigrad" not in metadata:
+        return {key: tensor(array) for key, array in arrays.items()}
+    try:
+        notes = json.loads(metadata["minigrad"])
+        newer = notes["version"] > VERSION
+        if not newer and notes["checksum"] == _checksum(notes["contents"], arrays):
+            return _decode(notes["contents"], arrays)
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError):
+        newer = False
+    if newer:
+        raise ValueError(
+            f"{name} is in format {notes['version']}, but this minigrad reads up to format "
+            f"{VERSION}. Upgrade minigrad."
+        )
+    raise ValueError(f"{name} is damaged: what it holds has changed since it was saved")
+
+
+def _read(name: str, data: bytes) -> tuple[dict[str, Array], dict[str, str]]:
+    import safetensors
+
+    try:
+        stored = sorted(safetensors.deserialize(data))  # type: ignore[no-untyped-call]
+    except safetensors.SafetensorError as error:
+        if data.startswith((b"PK\3\4", b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")) and (
+            data[8:9] != b"{"
+        ):
+            raise ValueError(
+                f"{name} is a pickle or a zip archive, as torch.save writes. Loading one can run "
+                f"code, so minigrad does not. In PyTorch, save the weights with "
+                f"safetensors.torch.save_file(model.state_dict(), path)."
+            ) from None
+        raise ValueError(f"{name} is damaged, or is not a safetensors file ({error})") from None
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    arrays = {key: _array(f"{key} in {name}", **fields) for key, fields in stored}
+    return arrays, header.get("__metadata__") or {}
+
+
+def _array(what: str, dtype: str, shape: list[int], data: bytes) -> Array:
+    if dtype == "BF16":  # The upper half of a float32.
+        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
+    if dtype not in _DTYPES:
+        raise ValueError(f"{what} holds {dtype} values, which a tensor cannot")
+    return np.frombuffer(data, _DTYPES[dtype]).reshape(shape)
+
+
+def _checksum(contents: Any, arrays: dict[str, Array]) -> int:
+    total = zlib.crc32(json.dumps(contents).encode())
+    for _, array in sorted(arrays.items()):
+        total = zlib.crc32(f"{array.dtype.name}{array.shape}".encode(), total)
+        total = zlib.crc32(array, total)
+    return total
+
+
+def _encode(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
+    """JSON for `value`. Its tensors go into `arrays`."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, Mapping):
+        pairs = [[_encode(k, path, arrays), _encode(value[k], (*path, k), arrays)] for k in value]
+        return {"dict": pairs}
+    if isinstance(value, list | tuple):
+        items = [_encode(item, (*path, i), arrays) for i, item in enumerate(value)]
+        return items if isinstance(value, list) else {"tuple": items}
+
+    name = ".".join(map(str, path)) or "tensor"
+    if not isinstance(value, Tensor | np.ndarray):
+        advice = "Save its state_dict()." if hasattr(value, "state_dict") else "Convert it first."
+        raise TypeError(
+            f"cannot save the {type(value).__name__}{f' at {name}' if path else ''}: a file holds "
+            f"tensors, arrays, numbers and strings, in dicts, lists and tuples. {advice}"
+        )
+    while name in arrays or name == "__metadata__":
+        name += f"#{len(arrays)}"
+    if isinstance(value, np.ndarray):
+        arrays[name] = np.asarray(value, dtypes.supported(value.dtype), order="C")
+        return {"array": name}
+    arrays[name] = np.asarray(value.numpy(force=True), order="C")
+    kind = "parameter" if isinstance(value, Parameter) else "tensor"
+    return {kind: [name, value.requires_grad]}
+
+
+def _decode(value: Any, arrays: dict[str, Array]) -> Any:
+    match value:
+        case list():
+            return [_decode(item, arrays) for item in value]
+        case {"dict": pairs}:
+            return dict(_decode(pairs, arrays))
+        case {"tuple": items}:
+            return tuple(_decode(items, arrays))
+        case {"array": name}:
+            return arrays[name].copy()
+        case {"tensor": [name, requires_grad]}:
+            return tensor(arrays[name], requires_grad=requires_grad)
+        case {"parameter": [name, requires_grad]}:
+            return Parameter(arrays[name], requires_grad)
+    return value
