@@ -1,0 +1,79 @@
+"""Random distortions, so that a network never sees quite the same digit twice."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+import minigrad
+from minigrad import Tensor
+
+from .networks import ImageSize
+
+BUMPS = (-0.3, -0.1, 0.1, 0.3)  # Where the ink is pushed about, along each axis.
+BUMP_RADIUS = 0.12
+
+
+@dataclass(frozen=True)
+class Distortion:
+    """How far each kind of motion may go. Lengths are fractions of the image's side."""
+
+    shift: float = 0
+    turn: float = 0  # In radians.
+    zoom: float = 0
+    stretch: float = 0  # Longer one way and shorter the other.
+    bend: float = 0  # Smooth local pushes, as from an unsteady hand.
+
+    def motions(self, size: ImageSize) -> NDArray[np.float32]:
+        """How far each motion takes each pixel: (down or across, motion, pixel), in pixels."""
+        height, width = size
+        rows, columns = np.indices(size).reshape(2, -1)
+        y, x = (rows + 0.5) / height - 0.5, (columns + 0.5) / width - 0.5
+        none, every = np.zeros_like(y), np.ones_like(y)
+        motions = [
+            (self.shift * every, none),
+            (none, self.shift * every),
+            (self.turn * x, -self.turn * y),
+            (self.zoom * y, self.zoom * x),
+            (self.stretch * y, -self.stretch * x),
+            (self.stretch * x, self.stretch * y),
+        ]
+        for row, column in product(BUMPS, BUMPS):
+            bump = self.bend * np.exp(-((y - row) ** 2 + (x - column) ** 2) / (2 * BUMP_RADIUS**2))
+            motions += [(bump, none), (none, bump)]
+        down, across = np.swapaxes(motions, 0, 1)
+        return np.array([down * height, across * width], np.float32)
+
+    def for_size(self, size: ImageSize) -> Callable[[Tensor], Tensor]:
+        """A function that distorts each image of a batch by its own random mix of the motions."""
+        down, across = map(minigrad.tensor, self.motions(size))
+        rows, columns = map(minigrad.tensor, np.indices(size, np.float32).reshape(2, -1))
+
+        def distort(images: Tensor) -> Tensor:
+            amounts = 2 * minigrad.rand(len(images), len(down)) - 1
+            moved = sample(images, rows + amounts @ down, columns + amounts @ across)
+            return moved.reshape(images.shape)
+
+        return distort
+
+
+def sample(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Read each image at fractional places, by mixing the four nearest pixels. Outside is black."""
+    count, height, width = images.shape
+    pixels = images.reshape(-1)
+    starts = minigrad.arange(count, dtype=minigrad.int64).unsqueeze(1) * (height * width)
+    top, upper, lower = _neighbours(rows, height)
+    first, left, right = _neighbours(columns, width)
+    corner = starts + (top * width + first).long()
+    above = left * pixels[corner] + right * pixels[corner + 1]
+    below = left * pixels[corner + width] + right * pixels[corner + (width + 1)]
+    return upper * above + lower * below
+
+
+def _neighbours(places: Tensor, length: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The first of the two nearest pixels within the image, and the weight of each of them."""
+    first = places.floor().clamp(0, length - 2)
+    beyond = places - first
+    return first, (1 - beyond.abs()).relu(), (1 - (beyond - 1).abs()).relu()

@@ -1,0 +1,55 @@
+"""How well a model in training does."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+import minigrad
+from minigrad import Tensor
+
+from .datasets import Digits
+from .networks import CHUNK, Classifier, in_chunks
+
+WORTH_COMPILING = 10_000  # Images. With fewer, compiling takes longer than all that it saves.
+CLIP = 1e-7  # Keeps the logarithm of a probability finite.
+
+
+class Measures:
+    def __init__(self, model: Classifier, data: Digits, eager: bool) -> None:
+        self.model = model
+        self.train_part = minigrad.tensor(data.train_images), minigrad.tensor(data.train_labels)
+        self.test_part = minigrad.tensor(data.test_images), minigrad.tensor(data.test_labels)
+        many = len(data.train_labels) + len(data.test_labels) >= WORTH_COMPILING
+        self._fast_model = minigrad.compile(model) if many and not eager else model
+
+    def take(self, names: Iterable[str]) -> dict[str, float]:
+        """Any of `train_accuracy`, `test_accuracy` and `cross_entropy`."""
+        train_scores = cache(lambda: self._scores(self.train_part[0]))
+        measures = {
+            "train_accuracy": lambda: accuracy(train_scores(), self.train_part[1]),
+            "test_accuracy": lambda: accuracy(self._scores(self.test_part[0]), self.test_part[1]),
+            "cross_entropy": lambda: cross_entropy(train_scores(), self.train_part[1]),
+        }
+        return {name: measures[name]() for name in names}
+
+    def _scores(self, images: Tensor) -> Tensor:
+        self.model.eval()
+        with minigrad.no_grad():
+            scores = in_chunks(self._forward, images)
+        self.model.train()
+        return scores
+
+    def _forward(self, images: Tensor) -> Tensor:
+        scores: Tensor = (self._fast_model if len(images) == CHUNK else self.model)(images)
+        return scores
+
+
+def accuracy(scores: Tensor, labels: Tensor) -> float:
+    return float(np.mean(scores.numpy().argmax(1) == labels.numpy()))
+
+
+def cross_entropy(probabilities: Tensor, labels: Tensor) -> float:
+    """For a network whose outputs are probabilities already, as a sigmoid's are."""
+    of_label = probabilities.gather(1, labels.unsqueeze(1))
+    return float(-of_label.clamp(CLIP, 1 - CLIP).log().mean())

@@ -1,0 +1,52 @@
+"""The curves of a run."""
+
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+History = Sequence[Mapping[str, float]]
+
+# For each measure: its label, its colour, and how its last value is written.
+LOSSES = {
+    "loss": ("loss", "#0072b2", ".4g"),
+    "cross_entropy": ("cross-entropy", "#009e73", ".4g"),
+}
+ACCURACIES = {
+    "train_accuracy": ("training", "#0072b2", ".2%"),
+    "test_accuracy": ("test", "#d55e00", ".2%"),
+}
+
+
+def curves(history: History, title: str) -> bytes:
+    """A PNG of the loss beside the accuracy, both against the epoch."""
+    figure = Figure(figsize=(10, 4))
+    figure.suptitle(title)
+    # Fixed margins, because automatic ones draw the figure twice.
+    margins = {"left": 0.07, "right": 0.98, "bottom": 0.13, "top": 0.9, "wspace": 0.25}
+    left, right = figure.subplots(1, 2, gridspec_kw=margins)
+    _draw(left, history, LOSSES, "loss", "upper right")
+    _draw(right, history, ACCURACIES, "accuracy", "lower right")
+    left.set_ylim(bottom=0)
+    right.yaxis.set_major_formatter(PercentFormatter(1))
+    picture = BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    return picture.getvalue()
+
+
+def _draw(
+    axes: Axes, history: History, lines: Mapping[str, tuple[str, str, str]], what: str, corner: str
+) -> None:
+    for name, (label, colour, style) in lines.items():
+        if points := [(row["epoch"], row[name]) for row in history if name in row]:
+            epochs, values = zip(*points)
+            marker = "o" if len(points) < 15 else ""
+            label = f"{label}: {values[-1]:{style}}"
+            axes.plot(epochs, values, color=colour, marker=marker, markersize=4, label=label)
+    axes.set(xlabel="epoch", ylabel=what)
+    axes.set_xlim(left=0)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.3)
+    axes.legend(loc=corner, frameon=False)

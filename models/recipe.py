@@ -1,0 +1,85 @@
+"""What a recipe consists of, and the settings in it that a user may change."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from minigrad import Tensor, nn, optim
+
+from .datasets import Digits
+from .distortion import Distortion
+from .errors import InputError
+from .networks import Classifier, ImageSize, softmax
+
+MAX_EPOCHS = 1_000_000
+MAX_LAYERS = 32
+MAX_WIDTH = 16_384
+
+OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
+    "sgd": optim.SGD,
+    "momentum": partial(optim.SGD, momentum=0.9),
+    "adam": optim.Adam,
+    "adamw": partial(optim.AdamW, weight_decay=0.05),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    epochs: int
+    batch_size: int
+    learning_rate: float  # Its peak, if the recipe has a schedule.
+    optimizer: str
+    widths: tuple[int, ...]  # Of the hidden layers.
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.epochs <= MAX_EPOCHS:
+            raise InputError(f"epochs must be from 1 to {MAX_EPOCHS:,}, not {self.epochs}")
+        if self.batch_size < 1:
+            raise InputError(f"the batch size must be at least 1, not {self.batch_size}")
+        if not 0 < self.learning_rate < math.inf:
+            raise InputError(f"the learning rate must be above 0, not {self.learning_rate}")
+        if self.optimizer not in OPTIMIZERS:
+            known = ", ".join(OPTIMIZERS)
+            raise InputError(f"the optimizer must be one of {known}, not {self.optimizer!r}")
+        if len(self.widths) > MAX_LAYERS:
+            raise InputError(f"there can be {MAX_LAYERS} widths at most, not {len(self.widths)}")
+        for width in self.widths:
+            if not 1 <= width <= MAX_WIDTH:
+                raise InputError(f"a width must be from 1 to {MAX_WIDTH:,}, not {width}")
+
+
+def parse_widths(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(width) for width in text.split(","))
+    except ValueError:
+        raise InputError(f"widths are whole numbers, such as 256,128, not {text!r}") from None
+
+
+class Every(NamedTuple):
+    """How often something is measured."""
+
+    epochs: int = 0
+    steps: int = 0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    load_data: Callable[[int], Digits]  # From a seed, for data that has to be split.
+    network: Callable[[ImageSize, tuple[int, ...]], list[nn.Module]]  # From the hidden widths.
+    loss: Callable[[Tensor, Tensor], Tensor]  # From scores and labels.
+    settings: Settings
+    one_cycle: bool = False  # Whether the learning rate warms up and then falls to nearly zero.
+    distortion: Distortion | None = None
+    to_probabilities: Callable[[Tensor], Tensor] = softmax
+    reports: Mapping[str, Every] = field(
+        default_factory=lambda: {"loss": Every(epochs=1), "test_accuracy": Every(epochs=1)}
+    )
+
+    def build(self, image_size: ImageSize, widths: tuple[int, ...]) -> Classifier:
+        """An untrained model."""
+        model = Classifier(self.network(image_size, widths), image_size, self.name, widths)
+        model.to_probabilities = self.to_probabilities
+        return model

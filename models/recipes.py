@@ -1,0 +1,9 @@
+"""Every recipe, by name."""
+
+from . import digits, digits_classic, mnist, mnist_classic, mnist_cnn
+from .recipe import Recipe
+
+RECIPES: dict[str, Recipe] = {
+    module.RECIPE.name: module.RECIPE
+    for module in (digits, mnist, mnist_cnn, digits_classic, mnist_classic)
+}

@@ -1,0 +1,95 @@
+"""Models on disk. A checkpoint is a model's file with the state of its training added."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import minigrad
+
+from .errors import InputError, naming
+from .networks import Classifier
+from .recipes import RECIPES
+
+FORMAT = 1
+MODEL = "model.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+SHIPPED = Path(__file__).with_name("shipped.safetensors")
+
+
+def load_model(folder: Path | str | None = None) -> Classifier:
+    """The model of a run, ready to use, or with no folder the one that ships with minigrad.
+
+    A run that did not finish gives the model in its last checkpoint.
+    """
+    file = SHIPPED if folder is None else _find(Path(folder))
+    with contents_of(file) as contents:
+        return unpack(contents).eval()
+
+
+def _find(folder: Path) -> Path:
+    for file in (folder, folder / MODEL, folder / CHECKPOINT):
+        if file.is_file():
+            return file
+    if not folder.exists():
+        raise InputError(f"{folder}: no such folder")
+    raise InputError(f"{folder} holds no {MODEL}; name a folder that `minigrad train` wrote")
+
+
+def save_model(model: Classifier, file: Path, **extras: Any) -> None:
+    """An earlier file stays whole until this one is complete."""
+    contents = {
+        "format": FORMAT,
+        "recipe": model.recipe,
+        "widths": model.widths,
+        "image_size": model.image_size,
+        "seed": model.seed,
+        "data": model.data,
+        "checksum": model.checksum,
+        "weights": model.state_dict(),
+    }
+    try:
+        minigrad.save(contents | extras, file)
+    except OSError as error:
+        raise InputError(str(error)) from error
+
+
+@contextmanager
+def contents_of(file: Path) -> Iterator[dict[str, Any]]:
+    """What `file` holds. If the block finds a part missing or misshapen, the file is blamed."""
+    try:
+        contents = minigrad.load(file)
+    except (OSError, ValueError) as error:
+        raise InputError(str(error)) from error
+    with naming(file):
+        if not isinstance(contents, dict) or not isinstance(contents.get("format"), int):
+            raise InputError("this is not a file that `minigrad train` wrote")
+        if contents["format"] > FORMAT:
+            raise InputError(f"format {contents['format']} needs a newer minigrad")
+        with parts_needed():
+            yield contents
+
+
+@contextmanager
+def parts_needed() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        detail = " ".join(str(error).split())[:200]
+        raise InputError(f"a part of it is missing or does not fit ({detail})") from error
+
+
+def unpack(contents: dict[str, Any]) -> Classifier:
+    if contents["recipe"] not in RECIPES:
+        raise InputError(f"its recipe, {contents['recipe']!r}, needs a newer minigrad")
+    recipe = RECIPES[contents["recipe"]]
+    settings = replace(recipe.settings, widths=tuple(contents["widths"]))  # Checks their limits.
+    model = recipe.build(tuple(contents["image_size"]), settings.widths)
+    model.load_state_dict(contents["weights"])
+    model.seed, model.data, model.checksum = (
+        contents["seed"],
+        contents["data"],
+        contents["checksum"],
+    )
+    return model

@@ -1,0 +1,23 @@
+"""`python -m minigrad_models.ship DIR` makes a run's model the one that ships in the package."""
+
+import argparse
+from pathlib import Path
+
+from .saved import SHIPPED, load_model, save_model
+
+CREDIT = (
+    "Trained on MNIST, by Yann LeCun, Corinna Cortes and Christopher Burges, from NIST data. "
+    "MNIST is licensed CC BY-SA 3.0."
+)
+
+
+def ship(folder: Path, file: Path = SHIPPED) -> None:
+    model = load_model(folder)
+    model.data = None  # A path on this machine means nothing elsewhere.
+    save_model(model, file, credit=CREDIT)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    ship(parser.parse_args().folder)

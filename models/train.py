@@ -1,0 +1,198 @@
+"""Train a digit recogniser, and write its model, its curves and its metrics to a folder."""
+
+import argparse
+import shlex
+import time
+import zlib
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+import minigrad
+
+from . import datasets, runs
+from .checkpoints import Checkpoint, Keeper
+from .errors import InputError, writing
+from .networks import Classifier
+from .recipe import OPTIMIZERS, Settings, parse_widths
+from .recipes import RECIPES
+from .saved import CHECKPOINT, MODEL, load_model
+from .training import Diverged, Training, new_model
+
+DEFAULT_RECIPE = "digits"
+SHIPPED = "shipped"  # What --from calls the model that comes with minigrad.
+FINE_TUNING_RATE = 0.1  # Times the recipe's rate, which would undo what the model has learned.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    recipes = f"one of {', '.join(RECIPES)} (default: {DEFAULT_RECIPE})"
+    add("recipe", nargs="?", choices=RECIPES, metavar="RECIPE", help=recipes)
+    data = "an mnist.npz, a CSV, or a folder of IDX files or pictures (default: the recipe's own)"
+    add("--data", type=Path, metavar="PATH", help=data)
+    add("--out", type=Path, metavar="DIR", help="where to write (default: a new folder in runs/)")
+    add("--seed", type=int, metavar="N", help="the same seed gives the same result (default: 0)")
+    add("--eager", action="store_true", help="do not compile the training step")
+    start = f"fine-tune the model in DIR; '{SHIPPED}' is the one that comes with minigrad"
+    add("--from", dest="start", metavar="DIR", help=start)
+
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--resume", action="store_true", help="continue the run in --out, or else the latest run")
+    add("--overwrite", action="store_true", help="replace the run in --out")
+
+    add = parser.add_argument_group("settings that replace the recipe's").add_argument
+    add("--epochs", type=int, metavar="N", help="passes over the training data")
+    add("--batch-size", type=int, metavar="N", help="examples in one step")
+    add("--learning-rate", "--lr", type=float, metavar="RATE", help="or its peak, in a schedule")
+    add("--optimizer", type=str.lower, choices=OPTIMIZERS)
+    add("--widths", type=parse_widths, metavar="N,N", help="of the hidden layers, as in 256,128")
+
+
+def run(args: argparse.Namespace) -> int:
+    began = time.monotonic()
+    if args.seed is not None and not 0 <= args.seed < 2**32:
+        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {args.seed}")
+    if args.overwrite and args.out is None:
+        raise InputError("--overwrite needs --out, the folder whose run is to be replaced")
+
+    folder = args.out or (runs.latest(args.recipe) if args.resume else None)
+    if args.resume and folder is not None and (folder / CHECKPOINT).exists():
+        keeper = Keeper(_resume(args, Checkpoint.read(folder / CHECKPOINT)), folder / CHECKPOINT)
+    else:
+        keeper = _begin(args)
+    training, folder = keeper.training, keeper.file.parent
+
+    try:
+        _train(training, keeper)
+        accuracies = training.measures.take(["train_accuracy", "test_accuracy"])
+        runs.write_results(training, accuracies, folder)
+    except Diverged as error:
+        raise InputError(
+            f"training diverged: {error}. Try a lower --learning-rate. The last good checkpoint, "
+            f"after {keeper.epochs_kept} epochs, is kept in {folder}"
+        ) from error
+    except InputError as error:
+        raise InputError(f"{error}; once that is mended, {_how_to_resume(folder)}") from error
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(f"interrupted; {_how_to_resume(folder)}") from None
+
+    train, test = accuracies.values()
+    print(f"training accuracy {train:.2%}, test accuracy {test:.2%}")
+    seconds = time.monotonic() - began
+    print(f"wrote {MODEL}, {runs.CURVES} and {runs.METRICS} to {folder} after {seconds:.1f} s")
+    return 0
+
+
+def _how_to_resume(folder: Path) -> str:
+    return f"continue with: minigrad train --resume --out {shlex.quote(str(folder))}"
+
+
+def _train(training: Training, keeper: Keeper) -> None:
+    model, settings, progress = training.model, training.settings, training.progress
+    height, width = model.image_size
+    weights = sum(parameter.numel() for parameter in model.parameters())
+    print(f"{model.recipe}: {weights:,} weights, {training.examples:,} images of {width}x{height}")
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    with tqdm(total=training.total_steps, initial=progress.steps, bar_format=layout) as bar:
+        while not training.finished:
+            epoch = f"epoch {training.epochs_done + 1}/{settings.epochs}"
+            bar.set_description_str(epoch, refresh=False)
+            training.run_epoch(bar.update)
+            bar.set_postfix_str(_latest_measures(progress.history), refresh=False)
+            keeper.save_if_due()
+
+
+def _latest_measures(history: list[dict[str, float]]) -> str:
+    shown = []
+    for name, style in {"loss": "loss {:.4f}", "test_accuracy": "test {:.2%}"}.items():
+        if row := next((row for row in reversed(history) if name in row), None):
+            shown.append(style.format(row[name]))
+    return ", ".join(shown)
+
+
+def _begin(args: argparse.Namespace) -> Keeper:
+    """A new run, with its first checkpoint written, which also shows that the folder is usable."""
+    if args.out is not None and not args.overwrite:
+        runs.check_unused(args.out)
+    training = _from_scratch(args) if args.start is None else _fine_tune(args)
+    if args.resume:  # It may have been stopped before it wrote anything.
+        print(f"no checkpoint in {args.out or runs.RUNS}, so starting from the beginning")
+    with writing(args.out or runs.RUNS):
+        folder = args.out or runs.create_next(training.model.recipe)
+        folder.mkdir(parents=True, exist_ok=True)
+    keeper = Keeper(training, folder / CHECKPOINT)
+    keeper.save()
+    return keeper
+
+
+def _from_scratch(args: argparse.Namespace) -> Training:
+    recipe, seed = RECIPES[args.recipe or DEFAULT_RECIPE], args.seed or 0
+    settings = replace(recipe.settings, **_given_settings(args))
+    data = datasets.load(args.data, seed) if args.data else recipe.load_data(seed)
+    minigrad.manual_seed(seed)
+    model = new_model(recipe, settings.widths, data)
+    model.seed, model.data, model.checksum = seed, _absolute(args.data), _checksum(data)
+    return Training(model, settings, data, args.eager)
+
+
+def _fine_tune(args: argparse.Namespace) -> Training:
+    model = load_model(None if args.start == SHIPPED else args.start)
+    _refuse_changes(args, {"recipe": model.recipe, "widths": model.widths}, "the --from model")
+    settings = RECIPES[model.recipe].settings
+    rate = settings.learning_rate * FINE_TUNING_RATE
+    changes: dict[str, Any] = {"learning_rate": rate, "widths": model.widths}
+    settings = replace(settings, **changes | _given_settings(args))
+
+    seed = model.seed if args.seed is None else args.seed
+    source = _absolute(args.data) or model.data
+    data = _load_for(model, source, seed)
+    if source == model.data and seed != model.seed and _checksum(data) != model.checksum:
+        raise InputError(
+            f"--seed {seed} would test the model on digits that it was trained on; "
+            f"keep its seed, {model.seed}, or give other --data"
+        )
+    model.seed, model.data, model.checksum = seed, source, _checksum(data)
+    minigrad.manual_seed(seed)
+    return Training(model, settings, data, args.eager)
+
+
+def _resume(args: argparse.Namespace, checkpoint: Checkpoint) -> Training:
+    model, the_run = checkpoint.model, f"the run in {checkpoint.file.parent}"
+    fixed = {"recipe": model.recipe, "seed": model.seed, **vars(checkpoint.settings)}
+    _refuse_changes(args, fixed, the_run)
+    model.data = _absolute(args.data) or model.data  # The data may have moved.
+    data = _load_for(model, model.data, model.seed)
+    if _checksum(data) != model.checksum:
+        raise InputError(f"{model.data} is not the data that {the_run} began with")
+    training = checkpoint.resume(data, args.eager)
+    print(f"resuming {the_run} after {training.epochs_done} of {training.settings.epochs} epochs")
+    return training
+
+
+def _given_settings(args: argparse.Namespace) -> dict[str, Any]:
+    given = {setting.name: getattr(args, setting.name) for setting in fields(Settings)}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _refuse_changes(args: argparse.Namespace, fixed: dict[str, Any], owner: str) -> None:
+    for name, value in fixed.items():
+        if (given := getattr(args, name)) not in (None, value):
+            what = name.replace("_", " ")
+            raise InputError(f"{owner} has {what} {value}, which cannot be changed to {given}")
+
+
+def _load_for(model: Classifier, source: str | None, seed: int) -> datasets.Digits:
+    if source is None:
+        return RECIPES[model.recipe].load_data(seed)
+    return datasets.load(source, seed, model.image_size)
+
+
+def _absolute(path: Path | None) -> str | None:
+    return None if path is None else str(path.resolve())
+
+
+def _checksum(data: datasets.Digits) -> int:
+    """Tells data sets and their splits apart. Pixels may be rounded otherwise on other machines."""
+    return zlib.crc32(data.train_labels.astype("u1").tobytes())

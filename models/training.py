@@ -1,0 +1,159 @@
+"""The one training loop that all recipes share."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+import minigrad
+from minigrad import Tensor, optim
+
+from .datasets import Digits
+from .measures import Measures
+from .networks import Classifier, Standardise, to_unit
+from .recipe import OPTIMIZERS, Recipe, Settings
+from .recipes import RECIPES
+
+WARM_UP = 0.2  # The share of a one-cycle schedule in which the learning rate rises.
+
+
+class Diverged(Exception):
+    """The loss or a weight is no longer a finite number."""
+
+
+@dataclass
+class Progress:
+    steps: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)
+    loss_sum: float = 0.0  # Over the steps since the loss was last reported,
+    loss_steps: int = 0  # which are this many.
+
+
+class Training:
+    """A model in training, with everything that decides how its training goes on."""
+
+    def __init__(
+        self, model: Classifier, settings: Settings, data: Digits, eager: bool = False
+    ) -> None:
+        recipe = RECIPES[model.recipe]
+        self.model, self.settings, self.eager = model.train(), settings, eager
+        self.progress = Progress()
+        self.examples = len(data.train_labels)
+        self.batch_size = min(settings.batch_size, self.examples)
+        self.epoch_steps = math.ceil(self.examples / self.batch_size)
+        self.total_steps = settings.epochs * self.epoch_steps
+
+        self.optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
+        self.schedule = self._one_cycle() if recipe.one_cycle else None
+        self.measures = Measures(model, data, eager)
+        self._step = make_step(model, self.optimizer, recipe, *self.measures.train_part)
+        self._fast_step = self._step if eager else minigrad.compile(self._step)
+        self._intervals = {
+            name: every.steps or every.epochs * self.epoch_steps
+            for name, every in recipe.reports.items()
+        }
+
+    @property
+    def epochs_done(self) -> int:
+        return self.progress.steps // self.epoch_steps
+
+    @property
+    def finished(self) -> bool:
+        return self.progress.steps >= self.total_steps
+
+    def run_epoch(self, after_step: Callable[[], object] = lambda: None) -> None:
+        progress, batch_size = self.progress, self.batch_size
+        report_steps = math.gcd(*self._intervals.values())
+        for rows in minigrad.randperm(self.examples).split(batch_size):
+            # The short last batch would need a program of its own, which costs more than it saves.
+            step = self._fast_step if len(rows) == batch_size else self._step
+            loss = step(rows).item()
+            if not math.isfinite(loss):
+                raise Diverged(f"the loss became {loss} in epoch {self.epochs_done + 1}")
+            if self.schedule is not None:
+                self.schedule.step()
+            progress.steps += 1
+            progress.loss_sum += loss
+            progress.loss_steps += 1
+            if progress.steps % report_steps == 0 or progress.steps == self.total_steps:
+                self._report()
+            after_step()
+
+    def check_weights(self) -> None:
+        """A step's loss is from before its update, so it does not vouch for the weights."""
+        if not all(np.isfinite(x.numpy()).all() for x in self.model.state_dict().values()):
+            raise Diverged(f"the weights stopped being finite in epoch {self.epochs_done}")
+
+    def _report(self) -> None:
+        progress = self.progress
+        due = [
+            name
+            for name, interval in self._intervals.items()
+            if progress.steps % interval == 0 or self.finished
+        ]
+        row = {"step": progress.steps, "epoch": progress.steps / self.epoch_steps}
+        if "loss" in due:
+            due.remove("loss")
+            row["loss"] = progress.loss_sum / progress.loss_steps
+            progress.loss_sum, progress.loss_steps = 0.0, 0
+        progress.history.append(row | self.measures.take(due))
+
+    def _one_cycle(self) -> optim.lr_scheduler.OneCycleLR:
+        return optim.lr_scheduler.OneCycleLR(
+            self.optimizer,
+            self.settings.learning_rate,
+            total_steps=self.total_steps,
+            pct_start=WARM_UP,
+            cycle_momentum=False,
+        )
+
+
+def make_step(
+    model: Classifier, optimizer: optim.Optimizer, recipe: Recipe, images: Tensor, labels: Tensor
+) -> Callable[[Tensor], Tensor]:
+    """One step on the examples in `rows`. Picking and distorting them is compiled with the rest."""
+    distort = recipe.distortion.for_size(model.image_size) if recipe.distortion else None
+    loss_of = recipe.loss
+
+    def step(rows: Tensor) -> Tensor:
+        batch = to_unit(images[rows])
+        if distort is not None:
+            batch = distort(batch)
+        optimizer.zero_grad()
+        loss = loss_of(model(batch), labels[rows])
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step
+
+
+def new_model(recipe: Recipe, widths: tuple[int, ...], data: Digits) -> Classifier:
+    """An untrained model, whose preprocessing has seen the training part alone."""
+    model = recipe.build(data.image_size, widths)
+    for module in model.modules():
+        if isinstance(module, Standardise):
+            module.fit(minigrad.tensor(data.train_images))
+    return model
+
+
+class Score(NamedTuple):
+    train_accuracy: float
+    test_accuracy: float
+    diverged: bool = False
+
+
+def score(recipe: str, settings: Settings, data: Digits, seed: int, eager: bool = False) -> Score:
+    """Train without a file or a bar, and say how it went. After divergence, accuracies are NaN."""
+    minigrad.manual_seed(seed)
+    training = Training(new_model(RECIPES[recipe], settings.widths, data), settings, data, eager)
+    try:
+        while not training.finished:
+            training.run_epoch()
+        training.check_weights()
+        train, test = training.measures.take(["train_accuracy", "test_accuracy"]).values()
+        return Score(train, test)
+    except Diverged:
+        return Score(math.nan, math.nan, diverged=True)
