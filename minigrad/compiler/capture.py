@@ -1,0 +1,229 @@
+"""Run a function once with tracing arrays inside its Tensors, and see what it computes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core import Tensor
+from ..core.mode import QUIET, mode
+from ..core.views import memory_of
+from ..ops.dialect import Array
+from . import translate  # noqa: F401 (it fills the tables of `tracing`)
+from .effects import Snapshot
+from .errors import CompileError, RunEagerly
+from .guards import Guards
+from .program import Value
+from .reach import Reach, Slot
+from .symbols import Symbol
+from .tracing import Trace, Tracer
+
+MOST_ARGUMENTS = 2_000
+
+
+@dataclass(eq=False)
+class Input:
+    """An array that exists before the call."""
+
+    source: str  # The expression for its Tensor or, if it has none, for the array.
+    tensor: Tensor | None
+    array: Array
+    role: str  # "argument", "gradient", or "state" for the very same array on every call.
+    tracer: Tracer
+    value: Value
+    new_gradient: Tensor | None = None
+    replaced_gradient: bool = False
+
+    @property
+    def written(self) -> bool:
+        return self.tracer.memory.value is not self.value
+
+
+class Floats:
+    """Remembers the floats that traces have read. One that has changed once may change again."""
+
+    def __init__(self) -> None:
+        self.first_seen: dict[Any, str | None] = {}
+
+    def varies(self, place: Any, value: Any) -> bool:
+        if self.first_seen.setdefault(place, repr(value)) != repr(value):
+            self.first_seen[place] = None
+        return self.first_seen[place] is None
+
+
+class Capture:
+    def __init__(self, guards: Guards, floats: Floats) -> None:
+        self.guards, self.floats = guards, floats
+        self.trace = Trace()
+        self.inputs: list[Input] = []
+        self.roots: dict[str, Any] = {}
+        self._by_tensor: dict[int, Input] = {}
+        self._by_array: dict[int, Input] = {}
+        self._arguments: list[tuple[str, Tensor]] = []
+        self._containers: list[tuple[Any, Any]] = []
+
+    def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+        self.guards.holds("mode.recording", mode.recording)
+        args, kwargs = self._argument("args", args), self._argument("kwargs", kwargs)
+        self.reach = Reach({getattr(function, "__name__", "the module"): function, **self.roots})
+        symbols = {
+            slot: symbol
+            for slot in self.reach.slots
+            if (symbol := self._symbol_in(slot)) is not None
+        }
+        self.guards.watch(self.reach, set(symbols))
+        for tensor in self.reach.tensors:
+            self._input(self.guards.name(tensor), tensor, "state")
+        for source, tensor in self._arguments:
+            self._input(source, tensor, "argument")
+        for held in list(self.inputs):
+            if held.tensor is not None and held.tensor._grad is not None:
+                self._input(f"{held.source}._grad", held.tensor._grad, "gradient")
+
+        with self._tracing(), Snapshot(self.reach, symbols):
+            self.result = QUIET.copy().run(function, *args, **kwargs)
+        if any(_ids(given) != before for given, before in self._containers):
+            raise CompileError(
+                "this function cannot be compiled: it changes a list or dict that it is given, "
+                "which later calls would not do again. Return what you need instead."
+            )
+        if self._beyond:
+            raise RunEagerly(self._beyond)
+
+    def _argument(self, source: str, value: Any) -> Any:
+        """Guard an argument, and return what the function gets in its place."""
+        guards = self.guards
+        if len(guards.tests) > MOST_ARGUMENTS:
+            raise RunEagerly("its arguments hold too many values: pass data as tensors")
+        if isinstance(value, Tensor):
+            guards.require(f"type({source}) is {guards.name(type(value))}")
+            self._arguments.append((source, value))
+            self.roots[source] = value._hooks
+            guards.graph_state(source, value)
+        elif type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative:
+            guards.require(f"type({source}) is {guards.name(np.ndarray)}")
+            return self._new_input(source, None, value, "argument").tracer
+        elif type(value) in (tuple, list, dict) or hasattr(value, "_fields"):
+            return self._container(source, value)
+        elif type(value) is float and self.floats.varies(source, value):
+            guards.require(f"type({source}) is float")
+            return Symbol(source, value, guards.require)
+        else:
+            guards.holds(source, value)
+            self.roots[source] = value
+        return value
+
+    def _container(self, source: str, value: Any) -> Any:
+        guards, keys = self.guards, list(value if isinstance(value, dict) else range(len(value)))
+        if source not in ("args", "kwargs"):
+            guards.require(f"type({source}) is {guards.name(type(value))}")
+        named = isinstance(value, dict) and keys
+        guards.require(
+            f"list({source}) == {guards.name(keys)}" if named else f"len({source}) == {len(keys)}"
+        )
+        items = [
+            self._argument(
+                f"{source}[{repr(key) if type(key) in (str, int) else guards.name(key)}]",
+                value[key],
+            )
+            for key in keys
+        ]
+        given = (
+            dict(zip(keys, items))
+            if isinstance(value, dict)
+            else getattr(value, "_make", type(value))(items)
+        )
+        self._containers.append((given, _ids(given)))
+        return given
+
+    def _symbol_in(self, slot: Slot) -> Any:
+        """A Symbol, or a tuple of them, for a slot whose number may change without a new trace."""
+        value, source = slot.get(), self.guards.source(slot)
+        numbers = value if type(value) is tuple else (value,)
+        if (
+            id(slot.holder) in self.reach.settings
+        ):  # Schedules change these, and 0 is as good as 0.0.
+            if not numbers or any(type(x) not in (float, int, np.float64) for x in numbers):
+                return None
+        elif (
+            type(value) is float
+            and isinstance(slot.holder, dict | list) | slot.attribute
+            and self.floats.varies((id(slot.holder), slot.key), value)
+        ):
+            self.guards.require(f"type({source}) is float")
+        else:
+            return None
+        if type(value) is tuple:
+            return tuple(
+                Symbol(f"{source}[{i}]", float(x), self.guards.require) for i, x in enumerate(value)
+            )
+        return Symbol(source, float(value), self.guards.require)
+
+    def _input(self, source: str, tensor: Tensor, role: str) -> None:
+        guards, array = self.guards, memory_of(tensor)
+        if id(tensor) in self._by_tensor:
+            guards.require(f"{source} is {self._by_tensor[id(tensor)].source}")
+            return
+        if role != "gradient" or tensor._requires_grad:
+            guards.graph_state(source, tensor)
+            guards.require(f"{source}._grad is {'None' if tensor._grad is None else 'not None'}")
+        if tensor._node is not None:
+            raise RunEagerly("it is given a tensor that has a graph behind it")
+        if role == "state":
+            guards.require(f"{source}._array is {guards.name(array)}")
+        self._by_tensor[id(tensor)] = self._new_input(source, tensor, array, role)
+
+    def _new_input(self, source: str, tensor: Tensor | None, array: Array, role: str) -> Input:
+        twin = self._by_array.get(id(array)) if tensor is not None else None
+        if twin is None:
+            value = self.trace.program.input(array.shape, array.dtype, role)
+            held = Input(source, tensor, array, role, self.trace.array(value, array), value)
+        else:  # Two tensors on one array, as `x` and `x.detach()` are.
+            self.guards.require(f"{source}._array is {twin.source}._array")
+            held = Input(source, tensor, array, role, twin.tracer, twin.value)
+        if tensor is not None:
+            self._by_array.setdefault(id(array), held)
+        self.inputs.append(held)
+        return held
+
+    @contextmanager
+    def _tracing(self) -> Iterator[None]:
+        """Swap the tracing arrays in, and afterwards leave every Tensor as it was."""
+        tensors = [(held, held.tensor) for held in self.inputs if held.tensor is not None]
+        before = [_fields(tensor) for _, tensor in tensors]
+        self._beyond = ""
+        try:
+            for held, tensor in tensors:
+                tensor._array = held.tracer
+            mode.trace, mode.on_forward = self.trace, self._check_operands
+            yield
+        finally:
+            mode.trace = mode.on_forward = self.trace.thread = None
+            for (held, tensor), fields in zip(tensors, before):
+                now = _fields(tensor)
+                held.new_gradient = now.pop("_grad")
+                held.replaced_gradient = held.new_gradient is not fields["_grad"]
+                if now.pop("_array") is not held.tracer or any(
+                    now[name] is not fields[name] for name in now
+                ):
+                    self._beyond = "it replaces a tensor's data or graph, rather than its values"
+                for name, value in fields.items():
+                    if getattr(tensor, name) is not value:
+                        setattr(tensor, name, value)
+
+    def _check_operands(self, name: str, values: list[Any], result: Tensor) -> None:
+        if any(isinstance(value, np.ndarray | np.generic) for value in values):
+            self._beyond = f"it gives {name} an array that comes from somewhere no guard can watch"
+
+
+def _fields(tensor: Tensor) -> dict[str, Any]:
+    names = ("_array", "_storage", "_node", "_requires_grad", "_grad", "_view", "_hooks")
+    return {name: getattr(tensor, name) for name in names}
+
+
+def _ids(container: Any) -> list[int]:
+    return [id(item) for item in (container.values() if isinstance(container, dict) else container)]

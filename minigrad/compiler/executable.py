@@ -1,0 +1,120 @@
+"""A program's kernels, loaded and given memory, ready to run."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from ..ops.dialect import Array
+from . import machine
+from .errors import CompileError
+from .fusion import fuse
+from .kernel import SCRATCH, STATUS, Kernel
+from .layout import Buffer
+from .lowering import Lowering, NumPyCall
+from .program import Program, Value
+from .runtime import aligned, runtime
+
+
+class Executable:
+    """`fixed` has the arrays of the inputs that are the same objects on every call.
+
+    The other arrays that the program uses are `given` on each call, followed by one for each of
+    its outputs. Its `numbers` are Python floats. All arrays are contiguous.
+    """
+
+    def __init__(self, program: Program, fixed: dict[Value, Array], threads: int) -> None:
+        target = machine.host()
+        lowered = Lowering(fuse(program), target, threads)
+        self.notes = lowered.notes
+        self.kernels = [step for step in lowered.steps if isinstance(step, Kernel)]
+        self.threads = max((kernel.parts for kernel in self.kernels), default=1)
+        self.functions = machine.load_kernels([kernel.text for kernel in self.kernels], target)
+
+        used = {
+            value: lowered.places[value].buffer
+            for value in program.inputs
+            if value in lowered.places
+        }
+        self.numbers = [value for value in used if value.detail[0] == "number"]
+        self.given = [value for value in used if value not in fixed and value not in self.numbers]
+        passed = [used[value] for value in self.given] + [out.buffer for out in lowered.outputs]
+        # A call writes the ndarrays' ids and the numbers here, all in one go.
+        self.arguments = aligned(8 * (len(passed) + len(self.numbers)))
+        self.pack = struct.Struct(f"{len(passed)}q{len(self.numbers)}d").pack_into
+        numbers = self.arguments.view(np.float64)[len(passed) :]
+
+        self.memory = {used[value]: array for value, array in fixed.items() if value in used}
+        self.memory |= {used[value]: numbers[i : i + 1] for i, value in enumerate(self.numbers)}
+        self.memory |= _allocate(lowered.steps, {*passed, *self.memory})
+        self.slots = {buffer: slot for slot, buffer in enumerate([*passed, *self.memory])}
+        addresses = [0] * len(passed) + [array.ctypes.data for array in self.memory.values()]
+        self.tables: list[Array] = []
+        self.addresses = self._table(addresses)
+        self.stages = self._stages(lowered.steps, len(passed))
+
+    def _table(self, numbers: list[int]) -> int:
+        self.tables.append(np.array(numbers, np.int64))
+        return int(self.tables[-1].ctypes.data)
+
+    def _stages(self, steps: list[Kernel | NumPyCall], passed: int) -> list[Any]:
+        """Each run of kernels as a plan for `runtime.ll`, with the NumPy calls between them."""
+        functions = iter(self.functions)
+        stages: list[Any] = []
+        for is_kernel, run in groupby(steps, lambda step: isinstance(step, Kernel)):
+            if not is_kernel:
+                stages += [self._numpy_stage(step) for step in run]  # type: ignore[arg-type]
+                continue
+            rows: list[int] = []
+            for kernel in run:
+                slots = self._table([self.slots[buffer] for buffer in kernel.buffers])
+                rows += [next(functions).address, slots, kernel.parts]  # type: ignore[union-attr]
+            plan = [self._table(rows), len(rows) // 3, self.addresses]
+            plan += [self.memory[STATUS].ctypes.data, passed, self.arguments.ctypes.data]
+            stages.append(ctypes.c_void_p(self._table([*plan, runtime().mailboxes.ctypes.data])))
+        return stages
+
+    def _numpy_stage(self, step: NumPyCall) -> Callable[[list[Array]], None]:
+        memory, slots = self.memory, self.slots
+        result = step.result.within(memory[step.result.buffer])
+
+        def stage(passed: list[Array]) -> None:
+            args = [
+                place.within(
+                    memory[place.buffer] if place.buffer in memory else passed[slots[place.buffer]]
+                )
+                for place in step.args
+            ]
+            with np.errstate(all="ignore"):
+                made = step.call.function(*args)
+            if made.shape != result.shape:
+                raise CompileError(f"the shape that {step.call.name} returns depends on values")
+            result[...] = made
+
+        return stage
+
+
+def _allocate(steps: list[Kernel | NumPyCall], placed: set[Buffer]) -> dict[Buffer, Array]:
+    """Memory for the buffers that have none. One that is finished with passes its memory on,
+    which keeps a step's working set small enough for the caches."""
+    scratch = max((step.scratch for step in steps if isinstance(step, Kernel)), default=0)
+    memory = {STATUS: aligned(8).view(np.int64), SCRATCH: aligned(scratch)}
+    last_use = {buffer: step for step in steps for buffer in step.buffers}
+    blocks: dict[Buffer, Array] = {}
+    spare: list[Array] = []
+    for step in steps:
+        for buffer in step.buffers:
+            if buffer.constant is not None:
+                memory[buffer] = buffer.constant
+            elif buffer not in placed and buffer not in memory:
+                size = buffer.size * buffer.dtype.itemsize
+                fitting = [i for i, block in enumerate(spare) if size <= block.size <= 4 * size]
+                blocks[buffer] = spare.pop(fitting[-1]) if fitting else aligned(size)
+                memory[buffer] = blocks[buffer][:size].view(buffer.dtype)
+        spare += [blocks.pop(b) for b in step.buffers if b in blocks and last_use[b] is step]
+    return memory

@@ -1,0 +1,174 @@
+"""Each element-by-element op as vector instructions, under the name of its NumPy function."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .llvm import Reg
+
+
+class Formula(NamedTuple):
+    write: Callable[..., Reg]
+    kinds: str = "biuf"  # The kinds of dtype that it takes.
+    cost: int = 1  # Roughly, in instructions.
+
+
+def _maximum(a: Reg, b: Reg) -> Reg:
+    return _unless_nan(b, (a < b).choose(b, a))
+
+
+def _minimum(a: Reg, b: Reg) -> Reg:
+    return _unless_nan(b, (a > b).choose(b, a))
+
+
+def _unless_nan(x: Reg, result: Reg) -> Reg:
+    return x.differs(x).choose(x, result) if x.dtype.kind == "f" else result
+
+
+def _absolute(x: Reg) -> Reg:
+    return x.intrinsic("fabs") if x.dtype.kind == "f" else (x < 0).choose(-x, x)
+
+
+def _sign(x: Reg) -> Reg:
+    return _unless_nan(x, (x > 0).to(x.dtype) - (x < 0).to(x.dtype))
+
+
+def _polynomial(x: Reg, coefficients: Sequence[float]) -> Any:
+    """The coefficients start with the constant."""
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+def _clamp(x: Reg, low: float, high: float) -> Reg:
+    return _minimum(_maximum(x, x.like(low)), x.like(high))
+
+
+# ln 2 in two parts. The first is so short that its whole multiples are exact.
+LN2_HIGH, LN2_LOW = 355 / 512, -2.1219444005469058e-4
+
+
+def _split_exp(x: Reg) -> tuple[Any, Any]:
+    """A whole n and a small p such that exp(x) = 2**n * (1 + p)."""
+    info = np.finfo(x.dtype)
+    # Adding this pushes the fraction out of the float, and leaves n in its lowest bits.
+    rounder = x.like(1.5 * 2.0**info.nmant)
+    shifted = x * (1 / math.log(2)) + rounder
+    whole = shifted - rounder
+    r = (x - whole * LN2_HIGH) - whole * LN2_LOW
+    taylor = [1 / math.factorial(k) for k in range(2, 8 if x.dtype == np.float32 else 14)]
+    integer = f"i{x.dtype.itemsize}"
+    return shifted.bits_as(integer) - rounder.bits_as(integer), r * r * _polynomial(r, taylor) + r
+
+
+def _two_to_the(n: Reg, dtype: np.dtype[Any]) -> Any:
+    info = np.finfo(dtype)
+    return ((n + (info.maxexp - 1)) << info.nmant).bits_as(dtype)
+
+
+def _exp(x: Reg) -> Any:
+    info = np.finfo(x.dtype)
+    n, p = _split_exp(_clamp(x, math.log(info.smallest_subnormal) - 1, math.log(info.max) + 1))
+    # In two steps, since 2**n itself may be out of range where the result is not.
+    half = n >> 1
+    return (p + 1) * _two_to_the(half, x.dtype) * _two_to_the(n - half, x.dtype)
+
+
+def _small_expm1(x: Reg) -> Any:
+    n, p = _split_exp(x)
+    power = _two_to_the(n, x.dtype)
+    return power * p + (power - 1)
+
+
+def _expm1(x: Reg) -> Reg:
+    return (x > 40).choose(_exp(x), _small_expm1(_clamp(x, -40, 40)))
+
+
+def _tanh(x: Reg) -> Any:
+    grown = _small_expm1(_minimum(_absolute(x), x.like(20)) * 2)
+    return (grown / (grown + 2)).intrinsic("copysign", x)
+
+
+def _log(x: Reg) -> Reg:
+    info, integer = np.finfo(x.dtype), f"i{x.dtype.itemsize}"
+    tiny = x < info.smallest_normal
+    bits = tiny.choose(x * 2.0**info.nmant, x).bits_as(integer)
+    # Write x as 2**n * m, with m between sqrt(1/2) and sqrt(2).
+    n = (bits - x.like(math.sqrt(0.5)).bits_as(integer)) >> info.nmant
+    f = (bits - (n << info.nmant)).bits_as(x.dtype) - 1
+    whole = n.to(np.int32).to(x.dtype) - tiny.choose(x.like(info.nmant), 0)
+    # log(m) = 2 * atanh(s) = 2s + s * series, and 2s = f - s * f.
+    s = f / (f + 2)
+    terms = [2 / k for k in range(3, 11 if x.dtype == np.float32 else 23, 2)]
+    log_m = f - s * (f - s * s * _polynomial(s * s, terms))
+    result = whole * LN2_HIGH + (whole * LN2_LOW + log_m)
+    special = x.equals(0).choose(-math.inf, (x < 0).choose(math.nan, x))
+    return ((x > 0) & (x < math.inf)).choose(result, special)
+
+
+def _log1p(x: Reg) -> Reg:
+    rounded = x + 1  # The quotient below makes up for what this sum loses.
+    exact = rounded.equals(1) | x.equals(math.inf)
+    return exact.choose(x, _log(rounded) * (x / (rounded - 1)))
+
+
+@cache
+def _erf_fits() -> list[list[float]]:
+    """Polynomials for erf(x) / x in x*x, up to 1, and for erfc(x) * exp(x*x) in 1/x, up to 4."""
+    from numpy.polynomial import Chebyshev, Polynomial
+
+    def fit(function: Callable[[float], float], degree: int, low: float) -> list[float]:
+        fitted = Chebyshev.interpolate(np.vectorize(function), degree, [low, 1])
+        return list(fitted.convert(kind=Polynomial).coef)
+
+    near = fit(lambda t: math.erf(t**0.5) / t**0.5, 6, 0)
+    return [near, fit(lambda t: math.erfc(1 / t) * math.exp(1 / t**2), 7, 0.25)]
+
+
+def _erf(x: Reg) -> Reg:
+    near, far = _erf_fits()
+    size = _minimum(_absolute(x), x.like(4))
+    tail = 1 - _exp(-size * size) * _polynomial(x.like(1) / size, far)
+    return (size < 1).choose(size * _polynomial(size * size, near), tail).intrinsic("copysign", x)
+
+
+FORMULAS = {
+    "copy": Formula(lambda x: x, cost=0),
+    "where": Formula(Reg.choose),
+    "add": Formula(operator.add, "iuf"),
+    "subtract": Formula(operator.sub, "iuf"),
+    "multiply": Formula(operator.mul),
+    "divide": Formula(operator.truediv, "f", 6),
+    "negative": Formula(operator.neg, "iuf"),
+    "absolute": Formula(_absolute, "iuf"),
+    "sign": Formula(_sign, "iuf", 4),
+    "maximum": Formula(_maximum),
+    "minimum": Formula(_minimum),
+    "floor": Formula(lambda x: x.intrinsic("floor"), "f"),
+    "rint": Formula(lambda x: x.intrinsic("rint"), "f"),
+    "sqrt": Formula(lambda x: x.intrinsic("sqrt"), "f", 8),
+    "power": Formula(lambda a, b: a.intrinsic("pow", b), "f", 200),
+    "exp": Formula(_exp, "f", 22),
+    "expm1": Formula(_expm1, "f", 40),
+    "tanh": Formula(_tanh, "f", 28),
+    "log": Formula(_log, "f", 35),
+    "log1p": Formula(_log1p, "f", 45),
+    "erf": Formula(_erf, "f", 50),
+    "equal": Formula(Reg.equals),
+    "not_equal": Formula(Reg.differs),
+    "less": Formula(operator.lt),
+    "less_equal": Formula(operator.le),
+    "greater": Formula(operator.gt),
+    "greater_equal": Formula(operator.ge),
+    "bitwise_and": Formula(operator.and_, "biu"),
+    "bitwise_or": Formula(operator.or_, "biu"),
+    "bitwise_xor": Formula(operator.xor, "biu"),
+    "invert": Formula(operator.invert, "biu"),
+}

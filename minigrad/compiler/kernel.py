@@ -1,0 +1,260 @@
+"""What every kernel shares: its arguments, its share of the work, and the fused ops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .errors import RunEagerly
+from .formulas import FORMULAS
+from .fusion import Group
+from .layout import Axis, Buffer, Place, extent, joined
+from .llvm import INDEX, Code, Index, Pointer, Reg
+from .program import REDUCTIONS, UPDATES, Value
+
+Point: TypeAlias = "list[tuple[Axis, Index]]"  # How far along each of some axes.
+
+# Every program has these two. A kernel sets the first to report a failed check.
+STATUS, SCRATCH = Buffer(INDEX, 1), Buffer(np.dtype(np.uint8), 0)
+# With less work than this for each, threads lose more in handing over than they gain.
+CYCLES_A_THREAD = 6_000
+
+
+@dataclass
+class Kernel:
+    """A function `kernel(addresses, slots, part)`, of which `parts` calls may run at once.
+
+    Its n-th buffer is at `addresses[slots[n]]`. So layers of the same shape share their code.
+    """
+
+    text: str
+    buffers: list[Buffer]
+    parts: int
+    scratch: int  # In bytes, for all parts together.
+
+
+class KernelCode(Code):
+    def __init__(self, parts: int) -> None:
+        super().__init__()
+        self.parts = parts
+        self.part: Index = Reg(self, INDEX, 0, "%part") if parts > 1 else 0
+        self.buffers: dict[Buffer, Pointer] = {}
+        self.scratch_used = 0
+
+    def pointer(self, buffer: Buffer) -> Pointer:
+        if buffer not in self.buffers:
+            n = len(self.buffers)
+            self.variables += [
+                f"%slot_at{n} = getelementptr i64, ptr %slots, i64 {n}",
+                f"%slot{n} = load i64, ptr %slot_at{n}",
+                f"%buffer_at{n} = getelementptr ptr, ptr %addresses, i64 %slot{n}",
+                f"%buffer{n} = load ptr, ptr %buffer_at{n}",
+            ]
+            self.buffers[buffer] = Pointer(self, buffer.dtype, f"%buffer{n}")
+        return self.buffers[buffer]
+
+    def address(self, place: Place, point: Point) -> Pointer:
+        moves = [(axis.strides.get(place, 0), position) for axis, position in point]
+        # The constant goes last, where it becomes part of the instruction that uses the address.
+        varying = sum(at * stride for stride, at in moves if stride and isinstance(at, Reg))
+        constant = sum(at * stride for stride, at in moves if isinstance(at, int))
+        return self.pointer(place.buffer) + varying + (place.offset + constant)
+
+    def scratch(self, dtype: Any, count: int) -> Pointer:
+        """Memory that this part has to itself while it runs."""
+        size = -(-count * np.dtype(dtype).itemsize // 128) * 128
+        start = self.pointer(SCRATCH) + (self.part * size + self.scratch_used)
+        self.scratch_used += size * self.parts
+        return Pointer(self, np.dtype(dtype), start.name)
+
+    def share(self, count: int, split: bool = True, unit: int = 1) -> tuple[Index, Index]:
+        """This part's range out of `count` jobs, which are handed out `unit` at a time."""
+        if not split or self.parts == 1:
+            return 0, count
+        units = -(-count // unit)
+        first, last = (part * units // self.parts * unit for part in (self.part, self.part + 1))
+        return first, self.least(last, count)
+
+    def nest(self, axes: Sequence[Axis]) -> Iterator[Point]:
+        """Loops within loops."""
+        if not axes:
+            yield []
+            return
+        for position in self.loop(0, axes[0].size):
+            for rest in self.nest(axes[1:]):
+                yield [(axes[0], position), *rest]
+
+    def fail_if(self, wrong: Reg, count: int) -> None:
+        with self.when((wrong & self.lanes_below(count, wrong.lanes)).as_bits().differs(0)):
+            self.pointer(STATUS).store(self.index(1))
+
+    def finish(self) -> Kernel:
+        text = "\n".join([*self.variables, *self.lines, "ret void"])
+        return Kernel(text, list(self.buffers), self.parts, self.scratch_used)
+
+
+def point_at(axes: Sequence[Axis], flat: Index) -> Point:
+    """The point that is `flat` steps into the loops over `axes`."""
+    point: Point = []
+    for i, axis in enumerate(axes):
+        position = flat // extent(axes[i + 1 :])
+        point.append((axis, position % axis.size if i else position))
+    return point
+
+
+def parts_for(cycles: float, jobs: int, threads: int) -> int:
+    return max(1, min(threads, jobs, int(cycles // CYCLES_A_THREAD)))
+
+
+class Body:
+    """A group's element-by-element ops, with a place for all that they read and write.
+
+    `order` lists the domain's dimensions from outermost to innermost. Results that may lie any
+    way round are laid out in that order, so that they are written as the loops run.
+    """
+
+    def __init__(
+        self,
+        group: Group,
+        sources: dict[Value, Place],
+        pinned: dict[Value, Place],
+        order: Sequence[int],
+    ) -> None:
+        self.members, self.domain, self.sources = group.members, group.domain, sources
+        self.reads = {
+            arg: sources[arg].spread(self.domain)
+            for value in group.members
+            for arg in value.streamed
+            if arg not in group.members and not arg.literal
+        }
+        self.tables = {v: self._table(v) for v in group.members if v.op == "gather"}
+        self.homes: dict[Value, Place] = {}
+        self.writes: dict[Value, Place] = {}
+        for value in group.stored:
+            self.homes[value], self.writes[value] = self._place(value, pinned.get(value), order)
+        self.places = [*self.reads.values(), *self.tables.values(), *self.writes.values()]
+        self.cost = len(self.places) + sum(
+            FORMULAS[v.op].cost if v.op in FORMULAS else 2 for v in group.members
+        )
+
+    def _table(self, gather: Value) -> Place:
+        """How a gather moves through its source along the axes that it does not index."""
+        source, indexed = self.sources[gather.args[0]], len(gather.args) - 1
+        rest = Place(source.buffer, source.shape[indexed:], source.strides[indexed:], source.offset)
+        return rest.spread(self.domain)
+
+    def _place(self, value: Value, home: Place | None, order: Sequence[int]) -> tuple[Place, Place]:
+        """Where a result lies, and how the loops move through it."""
+        buffer = Buffer(value.dtype, value.size)
+        if value.op in UPDATES:
+            return _place_update(value, home, buffer, order)
+        reduced = value.detail if value.op in REDUCTIONS else ()
+        shape = tuple(1 if dim in reduced else size for dim, size in enumerate(self.domain))
+        if home is not None and not reduced:
+            return home, home.spread(self.domain)
+        lined_up = Place.dense(home.buffer, shape) if home else Place.dense(buffer, shape, order)
+        strides = iter(stride for stride, size in zip(lined_up.strides, shape) if size > 1)
+        own = tuple(next(strides) if size > 1 else 0 for size in value.shape)
+        return Place(lined_up.buffer, value.shape, own), lined_up.spread(self.domain)
+
+    def axes(self, dims: Iterable[int], *others: Place) -> list[Axis]:
+        """Loops over some of the domain's dimensions, outermost first."""
+        places = [*self.places, *others]
+        return joined(
+            Axis(self.domain[dim], {place: place.strides[dim] for place in places}, (dim,))
+            for dim in dims
+        )
+
+    def scattered(self, along: Axis) -> int:
+        """How many arrays have to be read or written one element at a time, along an axis."""
+        return sum(along.strides[place] not in (0, 1) for place in self.places)
+
+    def can_split(self, dim: int) -> bool:
+        """Whether threads may share out a dimension. They may not add to the same element."""
+        return all(p.separates(dim) for v, p in self.writes.items() if v.op in UPDATES)
+
+    def write(
+        self,
+        code: KernelCode,
+        point: Point,
+        along: Axis,
+        count: int,
+        lanes: int,
+        product: Reg | None = None,
+    ) -> dict[Value, Reg]:
+        """Compute and store the `count` elements from `point` on, in vectors of `lanes`."""
+        regs: dict[Value, Reg] = {}
+
+        def load(place: Place) -> Reg:
+            return code.address(place, point).load(count, lanes, along.strides[place])
+
+        for value in self.members:
+            for arg in value.streamed:
+                if arg.literal:
+                    regs[arg] = code.number(arg.detail, arg.dtype, lanes)
+                elif arg not in regs:
+                    regs[arg] = load(self.reads[arg])
+            args = [regs[arg] for arg in value.streamed]
+            if value.op == "product" and product is not None:
+                regs[value] = product
+            elif value.op == "cast":
+                regs[value] = args[0].to(value.dtype)
+            elif value.op == "require":
+                code.fail_if(~args[0], count)
+            elif value.op == "gather":
+                regs[value] = self._gather(code, value, args, point, along, count)
+            elif value.op == "add_to" and not self.replaces(value):
+                regs[value] = load(self.writes[value]) + args[0]
+            else:
+                regs[value] = FORMULAS[value.op].write(*args) if value.pointwise else args[0]
+
+        # Stores come last, since one may overwrite what another op still had to read.
+        for value, place in self.writes.items():
+            if value.op not in REDUCTIONS:
+                code.address(place, point).store(regs[value], count, along.strides[place])
+        return regs
+
+    def replaces(self, update: Value) -> bool:
+        """Whether an update leaves nothing of the array that it starts from."""
+        base = update.args[0]
+        from_nothing = update.op == "put" or (base.literal and base.detail == 0)
+        return bool(from_nothing and self.writes[update].covers_buffer)
+
+    def _gather(
+        self, code: KernelCode, value: Value, args: list[Reg], point: Point, along: Axis, count: int
+    ) -> Reg:
+        source, table = self.sources[value.args[0]], self.tables[value]
+        lanes = args[0].lanes
+        same_row = all(
+            arg.literal or (arg in self.reads and along.strides[self.reads[arg]] == 0)
+            for arg in value.streamed
+        )
+        offsets: Any = 0
+        for index, size, stride in zip(args, source.shape, source.strides):
+            index = index.resized(1) if same_row else index
+            index = (index < 0).choose(index + size, index)
+            outside = index.bits_as(np.uint64) >= size
+            code.fail_if(outside, count)
+            offsets = outside.choose(0, index) * stride + offsets  # Never outside the array.
+        start, stride = code.address(table, point), along.strides[table]
+        if same_row:
+            return (start + offsets.lane(0)).load(count, lanes, stride)
+        found = [(start + offsets.lane(i) + i * stride).load() for i in range(count)]
+        return code.vector(found, lanes)
+
+
+def _place_update(
+    value: Value, home: Place | None, buffer: Buffer, order: Sequence[int]
+) -> tuple[Place, Place]:
+    """Try each axis of the result innermost, and take the one that the loops run along."""
+    dims = list(range(len(value.shape)))
+    orders = [dims] + [[*dims[:dim], *dims[dim + 1 :], dim] for dim in dims]
+    homes = [home] if home else [Place.dense(buffer, value.shape, order) for order in orders]
+    options = [(home, part) for home in homes if (part := home.viewed(value.detail))]
+    if not options:
+        raise RunEagerly("it writes through a reshaped view of a transposed array")
+    home, part = min(options, key=lambda option: bool(order) and option[1].strides[order[-1]] != 1)
+    return home, part.spread(part.shape)

@@ -1,0 +1,267 @@
+"""Writing LLVM's assembly language with Python's operators and `for` loops."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+
+BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
+Index: TypeAlias = "Reg | int"
+
+
+def type_name(dtype: np.dtype[Any], lanes: int = 0) -> str:
+    """No lanes means a scalar. Half floats are only ever moved, as 16 bits."""
+    name = {"b1": "i1", "f4": "float", "f8": "double"}.get(dtype.str[1:], f"i{8 * dtype.itemsize}")
+    return f"<{lanes} x {name}>" if lanes else name
+
+
+def _arithmetic(on_floats: str, on_integers: str, unit: int | None = None) -> Any:
+    def method(a: Reg, b: Any) -> Reg:
+        if a.dtype.kind != "f" and type(b) is int and b == unit:
+            return a
+        op = on_floats if a.dtype.kind == "f" else on_integers
+        return a.code.emit(a.dtype, a.lanes, f"{op} {a}, {a.like(b).name}")
+
+    return method
+
+
+def _comparison(on_floats: str, on_integers: str) -> Callable[[Reg, Any], Reg]:
+    def method(a: Reg, b: Any) -> Reg:
+        sign = "" if on_integers in ("eq", "ne") else "s" if a.dtype.kind == "i" else "u"
+        op = f"fcmp {on_floats}" if a.dtype.kind == "f" else f"icmp {sign}{on_integers}"
+        return a.code.emit(BOOL, a.lanes, f"{op} {a}, {a.like(b).name}")
+
+    return method
+
+
+class Reg:
+    """A number or a vector in a register. Operating on it writes an instruction."""
+
+    def __init__(self, code: Code, dtype: np.dtype[Any], lanes: int, name: str) -> None:
+        self.code, self.dtype, self.lanes, self.name = code, dtype, lanes, name
+        self.type = type_name(dtype, lanes)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def like(self, x: Any) -> Reg:
+        return x if isinstance(x, Reg) else self.code.number(x, self.dtype, self.lanes)
+
+    # `contract` lets a product and a sum become one fused instruction, and allows nothing else.
+    __add__ = __radd__ = _arithmetic("fadd contract", "add", 0)
+    __sub__ = _arithmetic("fsub contract", "sub", 0)
+    __mul__ = __rmul__ = _arithmetic("fmul contract", "mul", 1)
+    __truediv__ = _arithmetic("fdiv", "")
+    __floordiv__, __mod__ = _arithmetic("", "udiv", 1), _arithmetic("", "urem")  # For indices.
+    __and__, __or__, __xor__ = _arithmetic("", "and"), _arithmetic("", "or"), _arithmetic("", "xor")
+    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "ashr")
+    __lt__, __le__ = _comparison("olt", "lt"), _comparison("ole", "le")
+    __gt__, __ge__ = _comparison("ogt", "gt"), _comparison("oge", "ge")
+    equals, differs = _comparison("oeq", "eq"), _comparison("une", "ne")
+
+    def __rsub__(self, other: float) -> Any:
+        return self.like(other) - self
+
+    def __neg__(self) -> Any:
+        if self.dtype.kind == "f":
+            return self.code.emit(self.dtype, self.lanes, f"fneg {self}")
+        return 0 - self
+
+    def __invert__(self) -> Any:
+        return self ^ (True if self.dtype == BOOL else ~self.dtype.type(0))
+
+    def choose(self, yes: Any, no: Any) -> Reg:
+        model = yes if isinstance(yes, Reg) else no
+        text = f"select {self}, {model.like(yes)}, {model.like(no)}"
+        return self.code.emit(model.dtype, model.lanes, text)
+
+    def intrinsic(self, name: str, *others: Any) -> Reg:
+        """Call one of LLVM's own functions, which LLVM declares by itself."""
+        args = ", ".join(str(self.like(x)) for x in (self, *others))
+        return self.code.emit(self.dtype, self.lanes, f"call {self.type} @llvm.{name}({args})")
+
+    def to(self, dtype: Any) -> Reg:
+        """Convert as NumPy's astype does."""
+        old, new = self.dtype, np.dtype(dtype)
+        if new in (old, BOOL):
+            return self if new == old else self.differs(0)
+        if old.kind == "f" and new.kind == "f":
+            op = "fpext" if new.itemsize > old.itemsize else "fptrunc"
+        elif old.kind == "f":  # Out of range, LLVM's result is poison. Frozen, it is some number.
+            whole = self._convert("fptosi", np.dtype(f"i{max(new.itemsize, 4)}"))
+            return self.code.emit(whole.dtype, self.lanes, f"freeze {whole}").to(new)
+        elif new.kind == "f":
+            op = "sitofp" if old.kind == "i" else "uitofp"
+        elif old == BOOL or new.itemsize > old.itemsize:
+            op = "sext" if old.kind == "i" else "zext"
+        else:
+            op = "trunc" if new.itemsize < old.itemsize else "bitcast"
+        return self._convert(op, new)
+
+    def bits_as(self, dtype: Any) -> Reg:
+        return self._convert("bitcast", np.dtype(dtype))
+
+    def _convert(self, op: str, dtype: np.dtype[Any]) -> Reg:
+        return self.code.emit(dtype, self.lanes, f"{op} {self} to {type_name(dtype, self.lanes)}")
+
+    # Vectors.
+
+    def shuffle(self, picks: Sequence[int], other: Reg | None = None) -> Reg:
+        """Pick lanes from this vector followed by `other`, or by zeros."""
+        mask = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
+        text = f"shufflevector {self}, {other or self.like(0)}, {mask}"
+        return self.code.emit(self.dtype, len(picks), text)
+
+    def resized(self, lanes: int) -> Reg:
+        """Cut short, or filled up with zeros."""
+        if lanes == self.lanes:
+            return self
+        return self.shuffle([min(lane, self.lanes) for lane in range(lanes)])
+
+    def lane(self, lane: int) -> Reg:
+        return self.code.emit(self.dtype, 0, f"extractelement {self}, i32 {lane}")
+
+    def splat(self, lanes: int) -> Reg:
+        return self.code.vector([self], 1).shuffle([0] * lanes)
+
+    def as_bits(self) -> Reg:
+        """A vector of truth values as one integer."""
+        bits = self.code.emit(INDEX, 0, f"bitcast {self} to i{self.lanes}")
+        if self.lanes == 64:
+            return bits
+        return self.code.emit(INDEX, 0, f"zext i{self.lanes} {bits.name} to i64")
+
+
+class Pointer:
+    """An address. Loads and stores touch just the elements asked for, never a whole register's."""
+
+    def __init__(self, code: Code, dtype: np.dtype[Any], name: str) -> None:
+        self.code, self.dtype, self.name = code, dtype, name
+        self.stored = np.dtype(np.uint8) if dtype == BOOL else dtype
+
+    def __add__(self, offset: Index) -> Pointer:
+        if isinstance(offset, int) and offset == 0:
+            return self
+        text = f"getelementptr {type_name(self.stored)}, ptr {self.name}, {self.code.index(offset)}"
+        return Pointer(self.code, self.dtype, self.code.emit(INDEX, 0, text).name)
+
+    def load(self, count: int = 0, lanes: int = 0, stride: int = 1) -> Reg:
+        """One number; or `count` of them, `stride` apart, in a vector of `lanes`."""
+        lanes = lanes or count
+        if count and stride == 0:
+            return self.load().splat(lanes)
+        if count > 1 and stride != 1:
+            return self.code.vector([(self + i * stride).load() for i in range(count)], lanes)
+        text = f"load {type_name(self.stored, count)}, ptr {self.name}, align 1"
+        return self.code.emit(self.stored, count, text).resized(lanes).to(self.dtype)
+
+    def store(self, value: Reg, count: int = 0, stride: int = 1) -> None:
+        if count > 1 and stride != 1:
+            for i in range(count):
+                (self + i * stride).store(value.lane(i))
+        else:
+            stored = value.to(self.stored).resized(count or value.lanes)
+            self.code.lines.append(f"store {stored}, ptr {self.name}, align 1")
+
+
+class Variable:
+    """A value that changes as a loop runs. LLVM moves it into a register."""
+
+    def __init__(self, start: Reg) -> None:
+        self.start, self.name = start, start.code.fresh("%v")
+        start.code.variables.append(f"{self.name} = alloca {start.type}")
+        self.set(start)
+
+    def get(self) -> Reg:
+        start = self.start
+        return start.code.emit(start.dtype, start.lanes, f"load {start.type}, ptr {self.name}")
+
+    def set(self, value: Reg) -> None:
+        value.code.lines.append(f"store {value}, ptr {self.name}")
+
+
+class Code:
+    """The body of one function."""
+
+    def __init__(self) -> None:
+        self.variables: list[str] = []
+        self.lines: list[str] = []
+        self.count = 0
+
+    def fresh(self, prefix: str) -> str:
+        self.count += 1
+        return f"{prefix}{self.count}"
+
+    def emit(self, dtype: np.dtype[Any], lanes: int, instruction: str) -> Reg:
+        result = Reg(self, dtype, lanes, self.fresh("%r"))
+        self.lines.append(f"{result.name} = {instruction}")
+        return result
+
+    def number(self, x: Any, dtype: Any, lanes: int = 0) -> Reg:
+        x = np.asarray(x).astype(dtype)
+        if x.dtype in (np.float32, np.float64):
+            text = "0x" + struct.pack(">d", float(x)).hex()
+        else:
+            text = str(int(x if x.dtype == BOOL else x.view(f"i{x.itemsize}")))
+        return Reg(self, x.dtype, lanes, f"splat ({type_name(x.dtype)} {text})" if lanes else text)
+
+    def index(self, x: Index) -> Reg:
+        return x if isinstance(x, Reg) else Reg(self, INDEX, 0, str(x))
+
+    def vector(self, numbers: Sequence[Reg], lanes: int) -> Reg:
+        result = self.number(0, numbers[0].dtype, lanes)
+        for lane, x in enumerate(numbers):
+            result = self.emit(x.dtype, lanes, f"insertelement {result}, {x}, i32 {lane}")
+        return result
+
+    def lanes_below(self, count: int, lanes: int) -> Reg:
+        truths = ", ".join(f"i1 {int(lane < count)}" for lane in range(lanes))
+        return Reg(self, BOOL, lanes, f"<{truths}>")
+
+    def least(self, a: Index, b: Index) -> Index:
+        if isinstance(a, int) and isinstance(b, int):
+            return min(a, b)
+        return self.index(a).intrinsic("smin", b)
+
+    @contextmanager
+    def when(self, condition: Reg | bool) -> Iterator[None]:
+        then, end = self.fresh("then"), self.fresh("end")
+        test = condition if isinstance(condition, Reg) else self.number(condition, BOOL)
+        self.lines += [f"br {test}, label %{then}, label %{end}", f"{then}:"]
+        yield
+        self.lines += [f"br label %{end}", f"{end}:"]
+
+    def loop(self, start: Index, stop: Index, step: int = 1) -> Iterator[Index]:
+        """Like `range`, but the body of the `for` is written once and runs in the machine code."""
+        if isinstance(start, int) and isinstance(stop, int) and stop - start <= step:
+            yield from range(start, stop, step)
+            return
+        body, end = self.fresh("loop"), self.fresh("end")
+        counter = Variable(self.index(start))
+        with self.when(start < stop):
+            self.lines += [f"br label %{body}", f"{body}:"]
+            yield (position := counter.get())
+            counter.set(following := position + step)
+            self.lines += [f"br {following < stop}, label %{body}, label %{end}", f"{end}:"]
+
+    def strips(
+        self, length: int, width: int, first: Index = 0, last: Index | None = None
+    ) -> Iterator[tuple[Index, int]]:
+        """Cut `length` into strips, and loop over those numbered from `first` up to `last`.
+
+        Yields where a strip starts and how long it is. A short last strip gets code of its own.
+        """
+        whole, rest = divmod(length, width)
+        if whole:
+            stop = whole if last is None else self.least(last, whole) if rest else last
+            for start in self.loop(first * width, stop * width, width):
+                yield start, width
+        if rest and last is None:
+            yield whole * width, rest
+        elif rest and last is not None:
+            with self.when((self.index(last) > whole) & (self.index(first) <= whole)):
+                yield whole * width, rest

@@ -1,0 +1,95 @@
+"""From LLVM's assembly language to machine code for this processor."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+import numpy as np
+
+MOST_KERNELS = 2048  # How many are remembered, so that a like program need not be compiled again.
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str
+    vector_bytes: int
+    vectors: int  # How many vector registers there are.
+
+    def lanes(self, dtype: np.dtype[Any]) -> int:
+        return max(self.vector_bytes // dtype.itemsize, 4)
+
+    @staticmethod
+    def described(triple: str, cpu: str, features: str) -> Target:
+        has = features.split(",")
+        if "+avx512f" in has:
+            return Target(triple, cpu, features, 64, 32)
+        width, count = (32 if "+avx" in has else 16), (16 if triple.startswith("x86") else 32)
+        return Target(triple, cpu, features, width, count)
+
+
+@cache
+def host() -> Target:
+    features = llvm.get_host_cpu_features().flatten()
+    return Target.described(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+class Function(NamedTuple):
+    address: int
+    owner: Any  # The machine code is freed along with this.
+
+
+def prepare(text: str, target: Target) -> tuple[Any, Any]:
+    """A module that is ready for code generation, and the generator."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=2, jit=True
+    )
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    module.verify()
+    # The loops are already tiled and vectorised. LLVM's full pipeline would only take longer.
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_dead_code_elimination_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return module, machine
+
+
+def load(text: str, names: list[str], target: Target) -> list[Function]:
+    engine = llvm.create_mcjit_compiler(*prepare(text, target))
+    engine.finalize_object()
+    return [Function(engine.get_function_address(name), engine) for name in names]
+
+
+def module_of(bodies: list[str]) -> str:
+    return "\n".join(
+        f"define void @kernel{i}(ptr %addresses, ptr %slots, i64 %part) nounwind {{\n{body}\n}}"
+        for i, body in enumerate(bodies)
+    )
+
+
+_kernels: OrderedDict[tuple[Target, str], Function] = OrderedDict()
+_lock = threading.Lock()
+
+
+def load_kernels(bodies: list[str], target: Target) -> list[Function]:
+    with _lock:
+        new = [body for body in dict.fromkeys(bodies) if (target, body) not in _kernels]
+        if new:
+            loaded = load(module_of(new), [f"kernel{i}" for i in range(len(new))], target)
+            _kernels.update(((target, body), function) for body, function in zip(new, loaded))
+        functions = [_kernels[target, body] for body in bodies]
+        for body in bodies:
+            _kernels.move_to_end((target, body))
+        while len(_kernels) > MOST_KERNELS:
+            _kernels.popitem(last=False)
+        return functions

@@ -1,0 +1,161 @@
+"""A traced function as a graph of array values, none of which ever changes.
+
+The ops:
+
+    input, constant   where everything starts
+    view              another way through the same memory; `detail` is a Step
+    add, exp, ...     element by element, with broadcasting; the operands have one dtype
+    require           fails the call unless its operand is true throughout
+    gather            args[0][args[1], args[2], ...]
+    sum, max, min     over the axes in `detail`
+    product           a matrix product, with axes lettered as for einsum in `detail`
+    put, add_to       args[0], with args[1] assigned or added through the Steps in `detail`
+    call              anything else, left to NumPy; `detail` is a Call
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..ops.dialect import Array, Shape
+from ..ops.windows import window_view
+
+REDUCTIONS = ("sum", "max", "min")
+UPDATES = ("put", "add_to")
+_NOT_POINTWISE = {"input", "constant", "view", "product", "call", *REDUCTIONS, *UPDATES}
+
+
+@dataclass(eq=False, repr=False)
+class Value:
+    op: str
+    args: tuple[Value, ...]
+    shape: Shape
+    dtype: np.dtype[Any]
+    detail: Any = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def pointwise(self) -> bool:
+        return self.op not in _NOT_POINTWISE
+
+    @property
+    def literal(self) -> bool:
+        """Whether this is one number throughout, which can be written into the code."""
+        return self.op == "constant" and self.detail.ndim == 0
+
+    @property
+    def root(self) -> Value:
+        """The value whose memory this one is read from."""
+        return self.args[0].root if self.op == "view" else self
+
+    @property
+    def domain(self) -> Shape:
+        """The shape that a loop runs over to compute this."""
+        return self.args[-1].shape if self.op in REDUCTIONS + UPDATES else self.shape
+
+    @property
+    def streamed(self) -> tuple[Value, ...]:
+        """The operands that are read one element for each point of the domain."""
+        if self.op in ("product", "call", "view"):
+            return ()
+        return self.args[1:] if self.op == "gather" or self.op in UPDATES else self.args
+
+    @property
+    def held(self) -> tuple[Value, ...]:
+        """The other operands, which must lie whole in memory."""
+        return self.args[: len(self.args) - len(self.streamed)]
+
+    def __repr__(self) -> str:
+        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+class Step(NamedTuple):
+    """One way to take a view."""
+
+    kind: str
+    how: Any
+
+    def __call__(self, array: Array) -> Array:
+        return _VIEWS[self.kind](array, self.how)
+
+
+_VIEWS: dict[str, Callable[[Any, Any], Any]] = {
+    "reshape": np.reshape,
+    "transpose": np.transpose,
+    "broadcast": np.broadcast_to,
+    "index": lambda array, key: array[key],
+    "windows": window_view,
+}
+
+
+@dataclass(eq=False)
+class Call:
+    """A function of the operands' arrays."""
+
+    name: str
+    function: Callable[..., Array]
+    random: bool = False  # Draws run in their order, whether or not the result is used.
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass
+class Program:
+    inputs: list[Value] = field(default_factory=list)
+    outputs: list[Value] = field(default_factory=list)
+    writes: dict[Value, Value] = field(default_factory=dict)  # What each input ends up holding.
+    effects: list[Value] = field(default_factory=list)  # Checks and random draws.
+    values: list[Value] = field(default_factory=list)  # Each comes after its operands.
+    _known: dict[Any, Value] = field(default_factory=dict)
+
+    def add(
+        self, op: str, args: Iterable[Value], shape: Shape, dtype: np.dtype[Any], detail: Any = None
+    ) -> Value:
+        """A new value, or the one that already computes the same."""
+        value = Value(op, tuple(args), shape, dtype, detail)
+        said = detail if op == "call" else _detail_key(value)
+        known = self._known.setdefault((op, value.args, shape, dtype, said), value)
+        if known is value:
+            self.values.append(value)
+        return known
+
+    def input(self, shape: Shape, dtype: np.dtype[Any], role: str) -> Value:
+        self.inputs.append(self.add("input", (), shape, dtype, (role, len(self.inputs))))
+        return self.inputs[-1]
+
+    def constant(self, array: Array) -> Value:
+        array = np.asarray(array)
+        bits = array.view(f"u{array.itemsize}")
+        uniform = array.size > 0 and bits.min() == bits.max()
+        held = np.array(array.flat[0] if uniform else array, order="C")
+        return self.add("constant", (), array.shape, array.dtype, held)
+
+    def live(self) -> list[Value]:
+        """The values that something depends on, in order."""
+        needed = {*self.outputs, *self.writes, *self.writes.values(), *self.effects}
+        for value in reversed(self.values):
+            if value in needed:
+                needed.update(value.args)
+        return [value for value in self.values if value in needed]
+
+    def fingerprint(self) -> list[Any]:
+        """Equal for two programs that compute the same."""
+        number = {value: i for i, value in enumerate(self.values)}
+        ends = [*self.outputs, *self.writes, *self.writes.values()]
+        return [number[value] for value in ends] + [
+            (value.op, [number[arg] for arg in value.args], value.shape, _detail_key(value))
+            for value in self.values
+        ]
+
+
+def _detail_key(value: Value) -> Any:
+    return value.detail.tobytes() if value.op == "constant" else repr(value.detail)

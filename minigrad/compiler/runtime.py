@@ -1,0 +1,75 @@
+"""Loads `runtime.ll`, which runs kernels, and starts its worker threads."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from ..ops.dialect import Array
+from ..threads import MOST_THREADS
+from . import machine
+
+
+def aligned(size: int) -> Array:
+    """Zeroed bytes that start at the start of a cache line."""
+    memory = np.zeros(size + 128, np.uint8)
+    return memory[-memory.ctypes.data % 128 :][:size]
+
+
+def source() -> str:
+    text = Path(__file__).with_name("runtime.ll").read_text()
+    return text.replace("OBJECT_HEADER", str(object.__basicsize__))
+
+
+class Runtime:
+    def __init__(self) -> None:
+        python = ctypes.pythonapi
+        if sys.platform == "win32":
+            give_way = ctypes.windll.kernel32.SwitchToThread
+        else:
+            give_way = ctypes.CDLL(None).sched_yield
+        needed = [python.PyThread_acquire_lock, python.PyThread_release_lock, give_way]
+        for name, function in zip(
+            ("PyThread_acquire_lock", "PyThread_release_lock", "give_way"), needed
+        ):
+            llvm.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
+        self.functions = run, work = machine.load(source(), ["run", "work"], machine.host())
+        # ctypes lets go of Python's global lock for the length of each call.
+        self.run: Any = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(run.address)
+        self._work = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(work.address)
+        self._new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", python))
+        self.mailboxes = aligned(128 * MOST_THREADS).view(np.int64).reshape(MOST_THREADS, -1)
+        self.threads = 1
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget_workers)
+
+    def hire(self, threads: int) -> None:
+        """Have workers for `threads` parts, the caller's included."""
+        for part in range(self.threads, threads):
+            lock = ctypes.c_void_p(self._new_lock())
+            ctypes.pythonapi.PyThread_acquire_lock(lock, 1)  # Taking it again is how they sleep.
+            self.mailboxes[part, 3] = lock.value
+            threading.Thread(target=self._serve, args=[part], name="minigrad", daemon=True).start()
+            self.threads = part + 1
+
+    def _serve(self, part: int) -> None:
+        # This frame never ends, and so keeps the code and the mailboxes alive as Python exits.
+        self._work(self.mailboxes[part].ctypes.data, part)
+
+    def _forget_workers(self) -> None:
+        """A forked child has none of its parent's threads. It hires its own when it needs them."""
+        self.mailboxes[:] = 0
+        self.threads = 1
+
+
+@cache
+def runtime() -> Runtime:
+    return Runtime()

@@ -1,0 +1,306 @@
+"""Tracing arrays: stand-ins that write down what is done to them.
+
+Each also carries a real array, on which NumPy runs every operation. So shapes, dtypes and errors
+are exactly those of the eager run, with no rules of our own to keep in step.
+"""
+
+from __future__ import annotations
+
+import copy
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from ..ops.dialect import Array, StandIn
+from .errors import CompileError, RunEagerly
+from .program import Call, Program, Step, Value
+from .symbols import Symbol
+
+MOST_VALUES = 20_000  # A longer program takes more time to compile than it is likely to save.
+
+# How each NumPy function is written down, filled in by `translate.py`. A translation is given the
+# trace, the real result and the arguments. It returns a Value, or None to leave it to NumPy.
+TRANSLATIONS: dict[Any, Callable[..., Value | None]] = {}
+# Functions that are composed of others, or that make views. They are given the arguments alone.
+REWRITES: dict[Any, Callable[..., Any]] = {}
+
+
+@dataclass(eq=False)
+class Memory:
+    """What an array and its views share. A write replaces both fields."""
+
+    value: Value
+    example: Array
+
+
+class Trace:
+    def __init__(self) -> None:
+        self.program = Program()
+        self.numbers: dict[str, Value] = {}  # Python expressions that the program takes as inputs.
+        self.thread: int | None = threading.get_ident()
+
+    def array(self, value: Value, example: Array) -> Tracer:
+        if len(self.program.values) > MOST_VALUES:
+            raise RunEagerly(f"it has more than {MOST_VALUES:,} operations")
+        return Tracer(self, Memory(value, np.asarray(example)))
+
+    def lift(self, array: Array) -> Tracer:
+        if isinstance(array, Tracer):
+            return array
+        return self.array(self.program.constant(array), array)
+
+    def value(self, x: Any, dtype: Any = None) -> Value:
+        """An array or a number as a Value, cast to `dtype`."""
+        if type(x) is Symbol:
+            if x.source not in self.numbers:
+                self.numbers[x.source] = self.program.input((), np.dtype(np.float64), "number")
+            value = self.numbers[x.source]
+        elif isinstance(x, Tracer) and x.memory.value.op != "constant":
+            value = x.value
+        else:
+            return self.program.constant(np.asarray(examples(x), dtype))
+        if dtype is None or value.dtype == dtype:
+            return value
+        if np.float16 in (dtype, value.dtype):
+            cast = Call("astype", lambda array: array.astype(dtype))
+            return self.program.add("call", [value], value.shape, np.dtype(dtype), cast)
+        return self.program.add("cast", [value], value.shape, np.dtype(dtype))
+
+    def run(self, function: Any, *args: Any, **kwargs: Any) -> Any:
+        """Call a NumPy function on the real arrays, and write down the call."""
+        if self.thread != threading.get_ident():
+            raise CompileError("a tensor was used outside the compiled function that is tracing it")
+        if function in REWRITES:
+            return REWRITES[function](*args, **kwargs)
+        return self.record(function, TRANSLATIONS.get(function), *args, **kwargs)
+
+    def record(self, function: Any, translate: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = function(*examples(args), **examples(kwargs))
+        traced = _traced((args, kwargs))
+        if all(isinstance(x, Tracer) and x.memory.value.op == "constant" for x in traced):
+            return self.lift(result) if isinstance(result, np.ndarray | np.generic) else result
+        name = getattr(function, "__name__", "a function")
+        if not isinstance(result, np.ndarray | np.generic):
+            refuse(f"it takes a Python value from an array, with {name}")
+        dtypes = [result.dtype] + [x.dtype for x in traced if isinstance(x, Tracer)]
+        value = None
+        if result.size == 0:
+            value = self.program.constant(result)
+        elif translate and all(d.kind in "biuf" and d != np.float16 for d in dtypes):
+            value = translate(self, result, *args, **kwargs)
+        return self.array(value or self.call(Call(name, function), result, args, kwargs), result)
+
+    def call(self, call: Call, result: Array, args: Any, kwargs: Any) -> Value:
+        """Leave a function to NumPy, to be run from within the compiled program."""
+        traced = _traced((args, kwargs))
+        holes = _replaced((args, kwargs), lambda x: _Hole(type(x) is Symbol))
+        function = call.function
+
+        def with_arrays(*arrays: Array) -> Array:
+            left = iter(arrays)
+            args, kwargs = _replaced(holes, lambda hole: hole.fill(next(left)), _Hole)
+            return function(*args, **kwargs)
+
+        call.function = with_arrays
+        return self.program.add("call", map(self.value, traced), result.shape, result.dtype, call)
+
+    def draw(self, sample: Callable[..., Array], generator: Any, *args: Any) -> Tracer:
+        # A copy of the generator, since tracing must not use up any of its numbers.
+        result = np.asarray(sample(copy.deepcopy(generator), *examples(args)))
+        call = Call(f"random {sample.__name__.strip('_')}", sample, random=True)
+        self.program.effects.append(self.call(call, result, (generator, *args), {}))
+        return self.array(self.program.effects[-1], result)
+
+
+class Tracer(StandIn, NDArrayOperatorsMixin):
+    """An array in a trace: some memory, seen through some views."""
+
+    def __init__(
+        self, trace: Trace, memory: Memory, steps: tuple[Step, ...] = (), writeable: bool = True
+    ) -> None:
+        self.trace, self.memory, self.steps, self.writeable = trace, memory, steps, writeable
+
+    @property
+    def example(self) -> Array:
+        array = self.memory.example.view()
+        for step in self.steps:
+            array = step(array)
+        array.flags.writeable &= self.writeable
+        return array
+
+    @property
+    def value(self) -> Value:
+        value, example = self.memory.value, self.memory.example
+        if value.op == "constant":
+            return self.trace.program.constant(self.example)
+        for step in self.steps:
+            example = step(example)
+            value = self.trace.program.add("view", [value], example.shape, value.dtype, step)
+        return value
+
+    def viewed(self, step: Step) -> Tracer:
+        before = self.example
+        after = step(before)
+        if after.__array_interface__ == before.__array_interface__:
+            return Tracer(self.trace, self.memory, self.steps, self.writeable)
+        view = Tracer(self.trace, self.memory, (*self.steps, step), self.writeable)
+        if np.may_share_memory(before, after):
+            return view
+        return self.trace.array(view.value if after.size else self.trace.value(after), after)
+
+    def write(self, values: Any, op: str = "put") -> None:
+        """`self[...] = values`. No Value changes: the memory is given a new one."""
+        if not self.example.flags.writeable:
+            raise ValueError("assignment destination is read-only")
+        trace, memory = self.trace, self.memory
+        part = changed = memory.example.copy("K")
+        for step in self.steps:
+            part = step(part)
+        part[...] = part + examples(values) if op == "add_to" else examples(values)
+        if part.size:
+            memory.value = self._updated(op, trace.value(values, self.dtype))
+            memory.example = changed
+
+    def _updated(self, op: str, new: Value) -> Value:
+        program, old = self.trace.program, self.memory.value
+        new = viewed(program, new, "reshape", new.shape[max(len(new.shape) - self.ndim, 0) :])
+        new = viewed(program, new, "broadcast", self.shape)
+        if op == "put" and all(step.kind == "reshape" for step in self.steps):
+            return viewed(program, new, "reshape", old.shape)
+        return program.add(op, [old, new], old.shape, old.dtype, self.steps)
+
+    # What the engine and the rules ask of an ndarray.
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("shape", "ndim", "size", "dtype", "itemsize", "flags", "strides"):
+            return getattr(self.example, name)
+        if name in ("sum", "mean", "max", "min", "argmax", "argmin", "any", "all", "std", "copy"):
+            return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        raise RunEagerly(f"it uses ndarray.{name}")
+
+    @property
+    def T(self) -> Array:
+        return self.trace.run(np.transpose, self)
+
+    @property
+    def mT(self) -> Array:
+        return self.trace.run(np.swapaxes, self, -2, -1)
+
+    def reshape(self, *shape: Any) -> Tracer:
+        return self.viewed(Step("reshape", shape[0] if len(shape) == 1 else shape))
+
+    def astype(self, dtype: Any, order: Any = "K", copy: bool = True) -> Tracer:
+        if not copy and dtype == self.dtype:
+            return self
+        return self.trace.array(self.trace.value(self, dtype), self.example.astype(dtype, order))
+
+    def __len__(self) -> int:
+        return len(self.example)
+
+    def __getitem__(self, key: Any) -> Array:
+        return self.trace.run(np.ndarray.__getitem__, self, key)
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        self.trace.run(np.ndarray.__setitem__, self, key, values)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if _outranked(inputs):
+            return NotImplemented
+        (out,) = kwargs.pop("out", (None,))
+        if method == "at" or not (out is None or isinstance(out, Tracer)):
+            raise CompileError(f"it writes to a NumPy array, with {ufunc.__name__}")
+        if method == "reduce" and ufunc in _REDUCERS:
+            axis = inputs[1] if len(inputs) > 1 else kwargs.pop("axis", 0)
+            result = self.trace.run(_REDUCERS[ufunc], inputs[0], axis, **kwargs)
+        elif method == "__call__" and not kwargs:
+            result = self.trace.run(ufunc, *inputs)
+        else:
+            result = self.trace.record(getattr(ufunc, method), None, *inputs, **kwargs)
+        if out is None:
+            return result
+        out.write(result)
+        return out
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return NotImplemented if _outranked(args) else self.trace.run(function, *args, **kwargs)
+
+    # Leaving the trace is sound only for what never changes.
+
+    def known(self, use: str) -> Array:
+        if self.memory.value.op != "constant":
+            refuse(f"it {use}, and that can differ from call to call")
+        return self.example
+
+    def item(self) -> Any:
+        return self.known("branches on a tensor or reads its value, as `if` and item() do").item()
+
+    def tolist(self) -> Any:
+        return self.known("reads a tensor's values with tolist()").tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.known("prints a tensor or hands its values to NumPy"), dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __index__(self) -> int:
+        return self.item().__index__()  # type: ignore[no-any-return]
+
+
+_REDUCERS = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min}
+
+
+def refuse(cause: str) -> NoReturn:
+    raise CompileError(
+        f"this function cannot be compiled: {cause}. Return the tensor and look at it outside "
+        f"the function, or choose between values with minigrad.where."
+    )
+
+
+def viewed(program: Program, value: Value, kind: str, shape: tuple[int, ...]) -> Value:
+    """`value` reshaped or broadcast."""
+    if value.shape == shape:
+        return value
+    if value.op == "constant":
+        return program.constant(Step(kind, shape)(np.broadcast_to(value.detail, value.shape)))
+    return program.add("view", [value], shape, value.dtype, Step(kind, shape))
+
+
+@dataclass
+class _Hole:
+    number: bool
+
+    def fill(self, array: Array) -> Any:
+        return float(array) if self.number else array
+
+
+def _replaced(tree: Any, change: Callable[[Any], Any], kinds: Any = (Tracer, Symbol)) -> Any:
+    if type(tree) in (list, tuple):
+        return type(tree)(_replaced(x, change, kinds) for x in tree)
+    if type(tree) is dict:
+        return {name: _replaced(x, change, kinds) for name, x in tree.items()}
+    return change(tree) if isinstance(tree, kinds) else tree
+
+
+def examples(tree: Any) -> Any:
+    return _replaced(tree, lambda x: x.example)
+
+
+def _traced(tree: Any) -> list[Any]:
+    found: list[Any] = []
+    _replaced(tree, found.append)
+    return found
+
+
+def _outranked(args: Any) -> bool:
+    """A Tensor among the arguments goes first, so that it can record the op."""
+    return any(isinstance(x, StandIn) and not isinstance(x, Tracer) for x in args)
