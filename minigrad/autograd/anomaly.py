@@ -1,0 +1,138 @@
+"""Finding the op that first made a NaN or an infinity."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..core.engine import Step, flow
+from ..core.graph import Node, OpNode
+from ..core.mode import mode
+from ..core.tensor import Tensor
+from ..ops.shapes import Patch
+
+Line = tuple[str, int]  # A file and a line number.
+_LIBRARIES = (f"{Path(__file__).parents[1]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}")
+
+
+class AnomalyError(RuntimeError):
+    """An op made a NaN or an infinity, in its result or in a gradient."""
+
+
+@contextmanager
+def detect_anomaly() -> Iterator[None]:
+    """Raise AnomalyError at the first op that makes a NaN or an infinity, forward or backward.
+
+    An infinity that the program supplies itself, as a mask does, may be passed on.
+    """
+    watcher = _Watcher()
+    before = mode.on_forward, mode.on_backward
+    mode.on_forward, mode.on_backward = watcher.forward, watcher.backward
+    try:
+        yield
+    finally:
+        mode.on_forward, mode.on_backward = before
+
+
+class _Watcher:
+    def __init__(self) -> None:
+        self.lines: WeakKeyDictionary[Node, Line | None] = WeakKeyDictionary()
+
+    def forward(self, kind: str, inputs: list[Any], result: Tensor) -> None:
+        line, node = _users_line(), result._node
+        if node is not None:
+            self.lines[node] = line
+        fault = _fault(result)
+        if not fault or _inside_backward():  # An op in a rule is judged by what the rule returns.
+            return
+        given = {_fault(x) for x in inputs}
+        if "a NaN" in given:
+            headline = f"{kind} was given a NaN: it is in the data, or older than detect_anomaly()"
+        elif fault == "an infinity" and fault in given:
+            return
+        else:
+            headline = f"{kind} made {fault} in the forward pass"
+        _blame(headline, line, [*zip(_input_names(node, inputs), inputs), ("result", result)])
+
+    def backward(self, step: Step) -> None:
+        node, g, shares = step
+        for parent, share in shares:
+            if fault := _fault(share):
+                inputs = (node.values or [])[: len(node.parents)]
+                names = _input_names(node, inputs)
+                name = next(name for name, p in zip(names, node.parents) if p is parent)
+                headline = f"the gradient of {node.kind} made {fault} in the backward pass"
+                if _fault(g):
+                    headline = (
+                        f"the gradient that reached {node.kind} already held {_fault(g)}: a hook "
+                        f"returned it, or its shares overflowed as they were added up"
+                    )
+                gradients = [("gradient coming in", g), (f"gradient of {name}", share)]
+                _blame(headline, self.lines.get(node), [*zip(names, inputs), *gradients])
+
+
+def _floats(x: Any) -> np.ndarray[Any, Any] | None:
+    """The numbers in a value or a gradient, in whichever form the engine holds them."""
+    if isinstance(x, Patch):
+        return _floats(x.values)
+    if isinstance(x, Tensor):
+        return _floats(x._array)
+    return np.asarray(x) if isinstance(x, np.ndarray | np.generic | int | float) else None
+
+
+def _fault(x: Any) -> str | None:
+    array = _floats(x)
+    if array is None or array.dtype.kind != "f" or np.isfinite(array).all():
+        return None
+    return "a NaN" if np.isnan(array).any() else "an infinity"
+
+
+def _describe(x: Any) -> str:
+    array = _floats(x)
+    if array is None:
+        return f"a {type(x).__name__}"
+    if array.ndim == 0:
+        return f"{array.item():.4g}"
+    parts = [f"shape {x.shape}"]
+    nans = np.isnan(array)
+    if not nans.all():
+        parts.append(f"from {array[~nans].min():.4g} to {array[~nans].max():.4g}")
+    for word, found in ("NaN", nans), ("infinite", np.isinf(array)):
+        if found.any():
+            parts.append(f"{found.sum()} {word}")
+    return ", ".join(parts)
+
+
+def _input_names(node: Node | None, inputs: list[Any]) -> Sequence[str]:
+    if isinstance(node, OpNode) and node.op.inputs:
+        return [f"input {name}" for name in node.op.inputs]
+    return [f"input {position}" for position in range(len(inputs))]
+
+
+def _users_line() -> Line | None:
+    for frame, number in traceback.walk_stack(sys._getframe()):
+        if not frame.f_code.co_filename.startswith(_LIBRARIES):
+            return frame.f_code.co_filename, number
+    return None
+
+
+def _inside_backward() -> bool:
+    return any(frame.f_code is flow.__code__ for frame, _ in traceback.walk_stack(sys._getframe()))
+
+
+def _blame(headline: str, line: Line | None, values: list[tuple[str, Any]]) -> NoReturn:
+    if line is None:
+        where = ["Run the forward pass inside detect_anomaly() too, to see which line made it."]
+    else:
+        where = [f'File "{line[0]}", line {line[1]}', "  " + linecache.getline(*line).strip()]
+    rows = [*where, *(f"{name}: {_describe(x)}" for name, x in values)]
+    raise AnomalyError("\n  ".join([headline, *filter(str.strip, rows)]))

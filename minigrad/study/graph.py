@@ -1,0 +1,241 @@
+"""A copy of a graph, with a name for every value, on which backward can run without a trace."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..autograd.function import Bundle, OutputNode
+from ..core import engine
+from ..core.backward import seed, source_of
+from ..core.graph import Node, OpNode, Source, Storage
+from ..core.mode import QUIET, no_grad
+from ..core.tensor import Tensor
+from ..ops.dialect import Array, Shape
+from . import wording
+from .callers import Call, calls_around, module_names, variables
+
+T = TypeVar("T")
+SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**", "matmul": "@"}
+
+
+@dataclass(eq=False, repr=False)
+class Value:
+    """One tensor in the graph: the result of an op, a leaf, or a constant."""
+
+    source: Source | None  # Where its gradient gathers. A constant has none.
+    shape: Shape
+    name: str = ""
+    named: bool = False  # By the user, rather than by number.
+    array: Array = None  # None if backward released it.
+    changed: bool = False  # Written to after it was used, so `array` is not what the graph saw.
+    tensor: Tensor | None = None  # The user's own, if it is at hand.
+    operands: list[Value | str] = field(default_factory=list)  # Plain numbers are text.
+    calls: tuple[Call, ...] = ()
+    bundle: bool = False  # Not a tensor, but all the outputs of a Function that has several.
+
+    @property
+    def node(self) -> Node | None:
+        return self.source if isinstance(self.source, Node) else None
+
+    @property
+    def kind(self) -> str:
+        """The op that made it, or else "leaf" or "constant"."""
+        if self.node is not None:
+            return wording.printable(self.node.kind)
+        return "constant" if self.source is None else "leaf"
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [x for x in self.operands if isinstance(x, Value)]
+
+    def formula(self, longest_name: int = 80) -> str:
+        """How it was computed, as in `c = a * b`."""
+        name = wording.clip(self.name, longest_name)
+        if self.node is None:
+            return name
+        kind = self.kind
+        texts = [x.name if isinstance(x, Value) else x for x in self.operands]
+        texts = wording.abridged([wording.clip(text, longest_name) for text in texts], 5)
+        options = options_of(self.node)
+        if kind in SIGNS and len(texts) == 2:
+            return f"{name} = {texts[0]} {SIGNS[kind]} {texts[1]}"
+        if kind == "index" and "key" in options:
+            return f"{name} = {texts[0]}[{', '.join(map(_subscript, options['key']))}]"
+        texts += [
+            f"{key}={options[key]}" for key in ("axis", "axes") if key in options and self.shape
+        ]
+        return f"{name} = {kind}({', '.join(texts)})"
+
+
+class Graph:
+    """Every value that `result` was computed from, oldest first."""
+
+    def __init__(self, result: Tensor) -> None:
+        if not isinstance(result, Tensor):
+            raise TypeError(f"only a Tensor has a graph, and this is a {type(result).__name__}")
+        self.result = result
+        self.values: list[Value] = []
+        self.of: dict[Any, Value] = {}  # By node, by copy of a node, by leaf, or by id of array.
+        nodes = engine.ancestors([source_of(result)])
+        for node in nodes:
+            self._add(node)
+        self.root = self.of[nodes[-1]] if nodes else self._leaf(result)
+        for node, calls in calls_around(nodes):
+            self.of[node].calls = calls
+        self._name(variables())
+
+    def _keep(self, key: Any, value: Value) -> Value:
+        self.of[key] = value
+        self.values.append(value)
+        return value
+
+    def _add(self, node: Node) -> None:
+        twin = copy.copy(node)
+        twin.values = saved = node.values or node.numbers
+        storages = node.storages if isinstance(node, OpNode) else itertools.repeat(None)
+        operands: list[Value | str] = []
+        for parent, x, storage in zip(node.parents, saved or itertools.repeat(None), storages):
+            operand = self._operand(parent, x, storage) if saved or parent is not None else "?"
+            if isinstance(operand, Value) and operand.node is None and saved:
+                operand.array, operand.shape = x, x.shape
+                operand.changed |= _written(x, storage, node.time)
+            operands.append(operand)
+        twin.parents = [None if p is None else self.of[p].source for p in node.parents]
+
+        value = Value(twin, saved[-1].shape if saved else node.shape, node.name or "")
+        value.operands = operands
+        if saved and not isinstance(saved[-1], Bundle):
+            value.array = saved[-1]
+        if isinstance(node, OpNode):  # An assignment's own write comes one tick after it.
+            own_write = node.kind == "assign"
+            value.changed = _written(value.array, node.storages[-1], node.time + own_write)
+        if isinstance(node, OutputNode):
+            value.inputs[0].bundle = True
+        self.of[twin] = self._keep(node, value)
+
+    def _operand(self, parent: Source | None, x: Any, storage: Storage | None) -> Value | str:
+        if parent is not None:
+            return self.of[parent] if isinstance(parent, Node) else self._leaf(parent)
+        if not isinstance(x, np.ndarray | np.generic):
+            return wording.number(x) if isinstance(x, float) else wording.printable(repr(x))
+        name = storage and storage.name
+        return self.of.get(id(x)) or self._keep(id(x), Value(None, x.shape, name or ""))
+
+    def _leaf(self, x: Tensor) -> Value:
+        return self.of.get(x) or self._keep(
+            x, Value(x, x.shape, x.name or "", array=x._array, tensor=x)
+        )
+
+    def _name(self, seen: dict[str, Any]) -> None:
+        """A tensor's own name comes first, then its path in a module, a variable, or a number."""
+        called = (call.module for value in self.values for call in value.calls)
+        self.module_names = module_names(called, seen)
+        for value in self.values:
+            value.name = value.name or self.module_names.get(id(value.tensor), "")
+        for name, x in [*seen.items(), ("", self.result)]:
+            if isinstance(x, Tensor) and (found := self.find(x)):
+                found.name, found.tensor = found.name or name, x
+                if found.array is None:
+                    found.array = x._array
+
+        taken = {value.name for value in self.values}
+        numbers = (name for n in itertools.count(1) if (name := f"v{n}") not in taken)
+        names = [wording.printable(value.name or next(numbers)) for value in self.values]
+        for value, name in zip(self.values, wording.distinct(names)):
+            value.named, value.name = bool(value.name), name
+
+    def find(self, x: Tensor) -> Value | None:
+        return self.of.get(x._node or x) or self.of.get(id(x._array))
+
+    def released(self) -> list[Node]:
+        nodes = (value.node for value in self.values)
+        return [node for node in nodes if node is not None and node.values is None]
+
+    def require_values(self) -> None:
+        if released := self.released():
+            raise RuntimeError(
+                f"backward() has already released the values that {released[-1].kind} saved. "
+                f"Look at the graph before backward(), or call backward(retain_graph=True)."
+            )
+
+    def start(self, gradient: Any) -> dict[Any, Any]:
+        """The running totals that a backward pass begins with."""
+        with no_grad():
+            return {self.root.source: seed(self.result, gradient)._array}
+
+    def gradients(self, gradient: Any = None) -> Gradients:
+        """Run the pass as far as the graph still has its values."""
+        cut_off = {parent for node in engine.ancestors(self.released()) for parent in node.parents}
+        wanted = {v.source for v in self.values if v.source is not None} - cut_off
+        found = Gradients()
+        totals = self.start(gradient)
+        for node, g, shares in run(totals, wanted):
+            found.of[self.of[node]] = plain(g)
+            for parent, share in shares:
+                if not self.of[parent].shape and not self.of[parent].bundle:
+                    edge = self.of[parent], self.of[node]
+                    found.along.setdefault(edge, []).append(plain(share))
+        found.of |= self.at_leaves(totals)
+        return found
+
+    def at_leaves(self, totals: dict[Any, Any]) -> dict[Value, Array]:
+        """What a finished pass would add to each `.grad`."""
+        found = {}
+        for leaf, total in totals.items():
+            for hook in leaf._hooks:
+                total = quietly(hook, engine.whole(total))
+            found[self.of[leaf]] = plain(total)
+        return found
+
+
+@dataclass
+class Gradients:
+    of: dict[Value, Array] = field(default_factory=dict)
+    # The shares that went to a single number, by (that input, the value that used it).
+    along: dict[tuple[Value, Value], list[Array]] = field(default_factory=dict)
+
+
+def run(totals: dict[Any, Any], wanted: Collection[Any] | None = None) -> Iterator[engine.Step]:
+    """The engine's own backward pass. Between its steps, the user's code runs as usual."""
+    flow = engine.flow(totals, retain_graph=True, wanted=wanted)
+    return iter(lambda: quietly(next, flow, None), None)
+
+
+def quietly(function: Callable[..., T], *args: Any) -> T:
+    """Call a part of the engine as backward() does: with no recording and no NumPy warnings."""
+    with no_grad():
+        return QUIET.copy().run(function, *args)
+
+
+def plain(gradient: Any) -> Array:
+    """A gradient as a read-only ndarray, since the pass may still need it."""
+    if isinstance(gradient, Bundle):
+        return np.concatenate([np.ravel(plain(gradient[i])) for i in sorted(gradient)])
+    array = np.asarray(quietly(engine.whole, gradient)).view()
+    array.flags.writeable = False
+    return array
+
+
+def options_of(node: Node) -> dict[str, Any]:
+    if not isinstance(node, OpNode) or node.values is None:
+        return {}
+    return dict(zip(node.op.options, node.values[len(node.parents) :]))
+
+
+def _written(array: Array, storage: Storage | None, since: int) -> bool:
+    return isinstance(array, np.ndarray) and storage is not None and storage.written > since
+
+
+def _subscript(part: Any) -> str:
+    if isinstance(part, slice):
+        ends = [part.start, part.stop] + ([] if part.step is None else [part.step])
+        return ":".join("" if end is None else str(end) for end in ends)
+    if isinstance(part, np.ndarray):
+        return wording.inline(part) if part.size <= 4 else f"({wording.size(part.shape)} array)"
+    return "..." if part is ... else str(part)

@@ -1,0 +1,56 @@
+"""Where boxes and edges go. The layout library is given sizes alone, never the user's text."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+Point = tuple[float, float]
+POINTS_PER_INCH = 72
+RANK_DIRECTIONS = {"across": "LR", "down": "TB"}
+
+
+class Route(NamedTuple):
+    curve: list[Point]  # The start, then three points for each cubic Bezier segment.
+    tip: Point  # Of the arrow.
+    label: Point | None
+
+
+class Layout(NamedTuple):
+    direction: str
+    size: Point
+    centres: list[Point]
+    routes: list[Route]
+
+
+def lay_out(sizes: list[Point], edges: list[tuple[int, int, Point]], direction: str) -> Layout:
+    """Place boxes of these sizes. An edge is its tail, its head and the size of its label."""
+    import pygraphviz
+
+    graph = pygraphviz.AGraph(
+        directed=True,
+        rankdir=RANK_DIRECTIONS[direction],
+        nodesep=0.3,
+        ranksep=0.45 if direction == "across" else 0.3,
+        nslimit=5,  # These two bound the effort that is spent on a tangle.
+        mclimit=0.5,
+    )
+    for i, (width, height) in enumerate(sizes):
+        inches = {"width": width / POINTS_PER_INCH, "height": height / POINTS_PER_INCH}
+        graph.add_node(i, shape="box", label="", fixedsize=True, **inches)
+    for tail, head, (width, height) in edges:
+        room = f'<<table fixedsize="true" width="{width:.0f}" height="{height:.0f}">'
+        graph.add_edge(tail, head, label=f"{room}<tr><td></td></tr></table>>" if width else "")
+    graph.layout("dot")
+    left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
+
+    def point(text: str) -> Point:
+        x, y = map(float, text.split(",")[-2:])
+        return x - left, top - y
+
+    routes = []
+    for tail, head, (width, _) in edges:
+        placed = graph.get_edge(tail, head).attr
+        tip, *curve = map(point, placed["pos"].split())
+        routes.append(Route(curve, tip, point(placed["lp"]) if width else None))
+    centres = [point(graph.get_node(i).attr["pos"]) for i in range(len(sizes))]
+    return Layout(direction, (right - left, top - bottom), centres, routes)

@@ -1,0 +1,80 @@
+"""Gradient rules as they are written in the source, and what each one is given."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import linecache
+import textwrap
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from types import CodeType
+from typing import Any, NamedTuple
+
+from ..autograd.function import FunctionNode
+from ..core.graph import OpNode
+from ..ops.dialect import Array
+from .graph import Value, options_of
+
+ROOT = Path(__file__).parents[2]
+
+
+class Rule(NamedTuple):
+    text: str
+    place: str  # The file and the line.
+    arguments: dict[str, Any]
+    aliases: dict[str, str]
+    function: Callable[..., Any] | None  # None if it cannot be called with the arguments alone.
+
+
+def rule_of(value: Value, position: int, g: Array) -> Rule:
+    """The rule that gives the gradient of one of a value's inputs."""
+    node = value.node
+    assert node is not None
+    if not isinstance(node, OpNode):
+        backward = node.function.backward if isinstance(node, FunctionNode) else node.backward
+        return Rule(*source_of_rule(backward), {}, {}, None)
+    assert node.values is not None
+    # An op with any number of inputs has one rule for them all.
+    function = next(islice(node.op.rules, position if node.op.inputs else 0, None)).function
+    known = dict(zip(node.op.inputs, node.values)) | options_of(node)
+    known |= {"out": node.values[-1], "g": g}
+    known |= {"shape": node.values[position].shape, "position": position}
+    code = function.__code__
+    arguments = {name: known[name] for name in code.co_varnames[: code.co_argcount]}
+    tensors = [*zip(node.op.inputs, value.operands), ("out", value)]
+    aliases = {name: x.name for name, x in tensors if name in arguments and isinstance(x, Value)}
+    return Rule(*source_of_rule(function), arguments, aliases, function)
+
+
+def source_of_rule(function: Callable[..., Any]) -> tuple[str, str]:
+    """Its text, and its file and line."""
+    code = inspect.unwrap(function).__code__
+    file = Path(code.co_filename)
+    inside = file.is_relative_to(ROOT / "minigrad")
+    place = f"{file.relative_to(ROOT).as_posix() if inside else file.name}:{code.co_firstlineno}"
+    return _text(code, code.co_filename, tuple(code.co_positions())), place
+
+
+@lru_cache(maxsize=256)
+def _text(code: CodeType, file: str, positions: tuple[tuple[Any, ...], ...]) -> str:
+    source = "".join(linecache.getlines(file))
+    if source and code.co_name != "<lambda>":
+        return textwrap.dedent(inspect.getsource(code)).rstrip()
+    # A line may hold several lambdas. This one is the smallest whose body holds all of its code.
+    spans = [((top, left), (bottom, right)) for top, bottom, left, right in positions if right]
+    fitting = [
+        ast.get_source_segment(source, found) or ""
+        for found in ast.walk(ast.parse(source))
+        if isinstance(found, ast.Lambda)
+        and found.lineno == code.co_firstlineno
+        and all(_holds(found, *span) for span in spans)
+    ]
+    return min(fitting, key=len, default="(its source is not in any file)")
+
+
+def _holds(node: ast.Lambda, start: tuple[int, int], end: tuple[int, int]) -> bool:
+    last = node.end_lineno or 0, node.end_col_offset or 0
+    return (node.lineno, node.col_offset) <= start and end <= last

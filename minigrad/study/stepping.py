@@ -1,0 +1,151 @@
+"""steps: the backward pass, one node at a time."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.engine import whole
+from ..core.graph import Node, Shares
+from ..core.tensor import Tensor
+from ..ops.dialect import Array, Shape
+from . import wording
+from .graph import Graph, Value, plain, quietly, run
+from .rules import Rule, rule_of
+
+MOST_SHARES = 8  # Of an op with more inputs than this, only the first are printed.
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """What one step hands to one of its inputs."""
+
+    to: str
+    rule: str  # As it is written in the source.
+    place: str  # The file and line of the rule.
+    arguments: dict[str, Any]  # What the rule was given.
+    aliases: dict[str, str]  # The graph's names for those of them that are tensors.
+    gradient: Array
+    summed_from: Shape | None  # The shape that the rule returned, if broadcasting was undone.
+    before: Array | None  # The input's running total before this share, if it had one.
+    total: Array  # And after it.
+    awaited: int  # How many more shares the input will get.
+
+    def rows(self) -> list[tuple[str, str]]:
+        rows = [("rule", self.rule)]
+        given = [
+            " = ".join([*dict.fromkeys([name, self.aliases.get(name, name)]), _brief(x)])
+            for name, x in self.arguments.items()
+            if name != "g"
+        ]
+        if given:
+            rows.append(("with", ", ".join(given)))
+        if self.summed_from is not None:
+            sizes = (
+                wording.size(self.summed_from),
+                wording.size(self.gradient.shape) or "one number",
+            )
+            rows.append(("summed", "from {} to {}, to undo broadcasting".format(*sizes)))
+        rows.append(("gives", wording.inline(self.gradient)))
+        total = wording.inline(self.total)
+        if self.before is not None and not self.total.shape:
+            total = f"{wording.summed([self.before, self.gradient], 2)} = {total}"
+        state = f"waits for {self.awaited:,} more" if self.awaited else "complete"
+        return [*rows, ("total", f"{total} ({state})")]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step:
+    """One node's turn: its whole gradient comes in, and a share goes to each input."""
+
+    number: int
+    name: str
+    op: str
+    formula: str
+    gradient: Array
+    shares: list[Share]
+
+    @property
+    def totals(self) -> dict[str, Array]:
+        """The running total of each input, after this step."""
+        return {share.to: share.total for share in self.shares}
+
+    def __repr__(self) -> str:
+        lines = [f"step {self.number}: {self.formula}, with g = {wording.inline(self.gradient)}"]
+        for share in self.shares[:MOST_SHARES]:
+            lines.append(f"  to {share.to}")
+            for label, text in share.rows():
+                lines.append(f"    {label:7}" + text.replace("\n", "\n" + " " * 11))
+        if len(self.shares) > MOST_SHARES:
+            lines.append(f"  and to {len(self.shares) - MOST_SHARES:,} more")
+        return "\n".join(lines)
+
+
+def steps(result: Tensor, gradient: Any = None) -> Iterator[Step]:
+    """The steps of `result.backward(gradient)`, each run when it is asked for."""
+    graph = Graph(result)
+    graph.require_values()
+    return steps_of(graph, graph.start(gradient))
+
+
+def steps_of(graph: Graph, totals: dict[Any, Any]) -> Iterator[Step]:
+    awaited = Counter(x for value in graph.values for x in value.inputs)
+    so_far: dict[Value, Any] = {}
+    for number, (node, g, handed) in enumerate(run(totals), 1):
+        value = graph.of[node]
+        so_far.pop(value, None)
+        shares = []
+        for position, share in _by_position(node, handed):
+            parent = node.parents[position]
+            x = graph.of[parent]
+            awaited[x] -= 1
+            if share is None:
+                continue
+            before, share = so_far.get(x), quietly(whole, share)
+            totals[parent] = quietly(whole, totals[parent])
+            # The engine's total already counts both shares of `a + a`, so show the halfway point.
+            so_far[x] = totals[parent]
+            if awaited[x] and any(p is parent for p in node.parents[position + 1 :]):
+                so_far[x] = share if before is None else quietly(operator.add, before, share)
+            rule = rule_of(value, position, g)
+            shares.append(_share(x, rule, share, before, so_far[x], awaited[x]))
+        yield Step(number, value.name, node.kind, value.formula(), plain(g), shares)
+
+
+def _by_position(node: Node, handed: Shares) -> Iterator[tuple[int, Array | None]]:
+    """Each input that needs a gradient, with its share. A Function may give it none."""
+    left = handed[::-1]
+    for position, parent in enumerate(node.parents):
+        if parent is not None:
+            yield position, left.pop()[1] if left and left[-1][0] is parent else None
+
+
+def _share(x: Value, rule: Rule, share: Any, before: Any, total: Any, awaited: int) -> Share:
+    # The engine undoes broadcasting before it lets go of a share, so ask the rule for its shape.
+    returned = rule.function and quietly(rule.function, *rule.arguments.values()).shape
+    arguments = {n: plain(a) if isinstance(a, np.ndarray) else a for n, a in rule.arguments.items()}
+    return Share(
+        x.name,
+        rule.text,
+        rule.place,
+        arguments,
+        rule.aliases,
+        plain(share),
+        returned if returned not in (None, x.shape) else None,
+        None if before is None else plain(before),
+        plain(total),
+        awaited,
+    )
+
+
+def _brief(x: Any) -> str:
+    if isinstance(x, np.ndarray | np.generic | float):
+        return wording.inline(x)
+    if isinstance(x, tuple | list):
+        return f"({', '.join(map(_brief, x[:6]))}{', ...' * (len(x) > 6)}{',' * (len(x) == 1)})"
+    return wording.clip(wording.printable(repr(x)), 60)

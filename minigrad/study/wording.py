@@ -1,0 +1,105 @@
+"""Numbers, arrays and names as short text."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..ops.dialect import Array, Shape
+
+
+def number(x: Any, digits: int = 4) -> str:
+    return f"{float(x) + 0.0:.{digits}g}"  # Adding zero turns -0 into 0.
+
+
+def operand(x: Any) -> str:
+    return f"({number(x)})" if x < 0 else number(x)
+
+
+def summed(numbers: Sequence[Any], most: int) -> str:
+    """Numbers written as a sum."""
+    return " + ".join(abridged([number(numbers[0]), *map(operand, numbers[1:])], most))
+
+
+def size(shape: Shape) -> str:
+    return "x".join(map(str, shape))
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def rms(array: Array) -> float:
+    """The root mean square: how large a typical element is."""
+    with np.errstate(all="ignore"):
+        return math.sqrt(np.square(array, dtype=np.float64).sum() / max(np.size(array), 1))
+
+
+def span(array: Array) -> str:
+    low, high = number(np.min(array), 3), number(np.max(array), 3)
+    if low == "nan":
+        return f"NaN in {np.isnan(array).sum():,} of {np.size(array):,}"
+    return f"all {low}" if low == high else f"{low} to {high}"
+
+
+def lines(array: Array) -> list[str]:
+    """A small array in full, a row to a line. A larger one as its range."""
+    array = np.asarray(array)
+    if array.ndim == 0:
+        return [number(array)]
+    if array.size == 0:
+        return ["empty"]
+    if array.ndim > 2 or max(array.shape) > 4:
+        return [span(array)]
+    cells = [[number(x, 3) for x in row] for row in np.atleast_2d(array)]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return ["[" + " ".join(map(str.rjust, row, widths)) + "]" for row in cells]
+
+
+def joined(rows: list[str]) -> str:
+    """The lines of an array as one line."""
+    rows = [" ".join(row.split()).replace("[ ", "[") for row in rows]
+    return rows[0] if len(rows) == 1 else f"[{' '.join(rows)}]"
+
+
+def inline(array: Array) -> str:
+    return joined(lines(array))
+
+
+def printable(name: object) -> str:
+    """A name with its control characters spelled out: XML forbids them, and terminals obey them."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(name))
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """The names, with #2, #3 and so on after those that repeat."""
+    found: dict[str, None] = {}
+    turns: Counter[str] = Counter()
+    for name in names:
+        unique = name
+        while unique in found:
+            turns[name] += 1
+            unique = f"{name}#{turns[name] + 1}"
+        found[unique] = None
+    return list(found)
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def abridged(items: Sequence[str], most: int) -> list[str]:
+    """The first and the last few items, and how many lie between."""
+    if len(items) <= most:
+        return list(items)
+    half = (most - 1) // 2
+    return [*items[:half], f"({len(items) - 2 * half:,} more)", *items[-half:]]
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Aligned columns under a heading row. A column with nothing in it is left out."""
+    columns = [column for column in zip(*rows) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns))
