@@ -1,16 +1,15 @@
 """The data sets to train on: scikit-learn's small digits, MNIST, or the user's own."""
 
+import zlib
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .errors import InputError
-
-Images = NDArray[np.float32]
-Labels = NDArray[np.int64]
+from .pixels import Labels, Pixels, Size
+from .sources import read_source
 
 TEST_SHARE = 0.2
 MNIST_URL = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/mnist.npz"
@@ -19,20 +18,28 @@ MNIST_SHA256 = "731c5ac602752760c8e48fbffcf8c3b850d9dc2a2aedcf2cc48468fc17b673d1
 
 @dataclass(frozen=True)
 class Digits:
-    """Images are (n, height, width) float32 in 0..1, light ink on black. Labels are int64, 0..9."""
+    """Images are (n, height, width), light ink on black: uint8 in 0..255, or float32 in 0..1.
 
-    train_images: Images
+    Labels are int64, 0 to 9.
+    """
+
+    train_images: Pixels
     train_labels: Labels
-    test_images: Images
+    test_images: Pixels
     test_labels: Labels
 
     @property
-    def image_size(self) -> tuple[int, int]:
+    def image_size(self) -> Size:
         _, height, width = self.train_images.shape
         return height, width
 
+    @property
+    def checksum(self) -> int:
+        """Tells data sets and their splits apart. Pixels may round otherwise on other machines."""
+        return zlib.crc32(self.train_labels.astype(np.uint8).tobytes())
 
-def split(images: Images, labels: Labels, seed: int) -> Digits:
+
+def split(images: Pixels, labels: Labels, seed: int) -> Digits:
     """Hold out a random fifth for testing."""
     order = np.random.default_rng(seed).permutation(len(images))
     test, train = np.split(order, [int(np.ceil(TEST_SHARE * len(images)))])
@@ -60,17 +67,26 @@ def load_mnist() -> Digits:
         file = pooch.retrieve(MNIST_URL, MNIST_SHA256, "mnist.npz", cache, progressbar=True)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"could not download MNIST ({type(error).__name__}); "
+            f"could not download MNIST ({_cause(error)}); "
             f"fetch {MNIST_URL} yourself and pass it with --data mnist.npz"
         ) from error
     return load(file)
 
 
-def load(path: str | Path, seed: int = 0, image_size: tuple[int, int] | None = None) -> Digits:
-    with np.load(path) as archive:
-        return Digits(
-            archive["x_train"] / np.float32(255),
-            archive["y_train"].astype(np.int64),
-            archive["x_test"] / np.float32(255),
-            archive["y_test"].astype(np.int64),
-        )
+def _cause(error: Exception) -> str:
+    """In few words: the messages of network errors run to several lines."""
+    if (response := getattr(error, "response", None)) is not None:
+        return f"the server answered {response.status_code}"
+    if isinstance(error, OSError):
+        return error.strerror or "the connection failed"
+    return "its checksum is wrong"
+
+
+def load(path: str | Path, seed: int = 0, image_size: Size | None = None) -> Digits:
+    """The user's own data, split by `seed` if it has no test part, redrawn to any `image_size`."""
+    train, test = read_source(Path(path), image_size)
+    if test is not None:
+        return Digits(*train, *test)
+    if len(train.labels) < 2:
+        raise InputError(f"{path}: one image is too few to both train and test on")
+    return split(*train, seed)

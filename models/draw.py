@@ -1,0 +1,132 @@
+"""Open a page where you draw a digit, and see what the network makes of it, and why."""
+
+import argparse
+import json
+import threading
+import webbrowser
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import minigrad
+
+from .errors import InputError
+from .networks import Classifier
+from .pictures import normalise, open_picture
+from .saved import load_model
+
+HOST = "127.0.0.1"
+MAX_BYTES, MAX_PIXELS = 1_000_000, 1_000_000
+FILES = {
+    "/": ("draw.html", "text/html"),
+    "/draw.css": ("draw.css", "text/css"),
+    "/draw.js": ("draw.js", "text/javascript"),
+}
+POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", type=Path, metavar="DIR", help="a run's folder (default: the shipped model)")
+    add("--port", type=int, default=0, metavar="N", help="where to listen (default: any free port)")
+    add("--no-browser", action="store_true", help="only print the address")
+
+
+def run(args: argparse.Namespace) -> int:
+    with Server(load_model(args.model), args.port) as server, suppress(KeyboardInterrupt):
+        print(f"draw at {server.url} (Ctrl-C stops)", flush=True)
+        if not args.no_browser:
+            # Opening a browser may wait for the page, which must be served meanwhile.
+            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        server.serve_forever()
+    return 0
+
+
+def explain(model: Classifier, picture: bytes) -> dict[str, Any]:
+    """The probabilities, the network's input, and the gradient of the winner's score on it."""
+    image = normalise(open_picture(BytesIO(picture), MAX_PIXELS), model.image_size)
+    if image is None:
+        return {"digit": None}
+    chances = model.probabilities(image[None])[0]
+    digit = int(chances.argmax())
+    pixels = minigrad.tensor(image[None], requires_grad=True)
+    (gradient,) = minigrad.autograd.grad(model(pixels)[0, digit], [pixels])
+    return {
+        "digit": digit,
+        "probabilities": chances.tolist(),
+        "seen": image.tolist(),
+        "gradient": gradient[0].tolist(),
+    }
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self, model: Classifier, port: int = 0) -> None:
+        try:
+            super().__init__((HOST, port), Handler)
+        except (OSError, OverflowError) as error:
+            raise InputError(
+                f"cannot listen on port {port} ({error}); try another --port"
+            ) from error
+        self.model, self.model_lock = model, threading.Lock()
+        self.url = f"http://{HOST}:{self.server_port}/"
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 10
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # the tab was closed
+            super().handle()
+
+    def do_GET(self) -> None:
+        if not self._is_local():
+            self.send_error(HTTPStatus.FORBIDDEN)
+        elif (found := FILES.get(self.path.partition("?")[0])) is None:
+            self.send_error(HTTPStatus.NOT_FOUND)
+        else:
+            name, kind = found
+            self._reply(Path(__file__).with_name(name).read_bytes(), kind)
+
+    def do_POST(self) -> None:
+        length = self.headers.get("Content-Length", "")
+        if not self._is_local():
+            self.send_error(HTTPStatus.FORBIDDEN)
+        elif self.path != "/read":
+            self.send_error(HTTPStatus.NOT_FOUND)
+        elif not length.isdecimal():
+            self.send_error(HTTPStatus.LENGTH_REQUIRED)
+        elif float(length) > MAX_BYTES:
+            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        else:
+            self._read(self.rfile.read(int(float(length))))
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Every stroke is a request, so logging them would flood the terminal."""
+
+    def _is_local(self) -> bool:
+        """Other sites' pages can reach loopback too, but not under these names."""
+        host = self.headers.get("Host", "")
+        own_origin = self.headers.get("Origin") in (None, f"http://{host}")
+        return own_origin and host.partition(":")[0] in (HOST, "localhost")
+
+    def _read(self, picture: bytes) -> None:
+        try:
+            with self.server.model_lock:
+                answer = explain(self.server.model, picture)
+        except InputError as error:
+            self.send_error(HTTPStatus.BAD_REQUEST, explain=str(error))
+        else:
+            self._reply(json.dumps(answer).encode(), "application/json")
+
+    def _reply(self, body: bytes, kind: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Security-Policy", POLICY)
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.wfile.write(body)

@@ -1,0 +1,145 @@
+import http.client
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import numpy as np
+import pytest
+from datafiles import digit_picture
+from minigrad_models import draw
+from minigrad_models.errors import InputError
+from minigrad_models.saved import load_model
+from PIL import Image
+from scenes import saved
+
+import minigrad
+
+SEVEN = [(0.25, 0.2), (0.5, 0.2), (0.75, 0.2), (0.6, 0.5), (0.45, 0.85)]
+PNG = saved(digit_picture(3), "PNG")
+
+
+@pytest.fixture(scope="module")
+def server():
+    with draw.Server(load_model()) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def test_the_gradient_is_that_of_the_winners_score():
+    model = load_model()
+    answer = draw.explain(model, PNG)
+    assert answer["digit"] == np.argmax(answer["probabilities"]) == 3
+    seen, gradient = np.array(answer["seen"], np.float32), np.array(answer["gradient"], np.float32)
+    step = 0.01 * gradient / np.linalg.norm(gradient)
+    above, below = model(minigrad.tensor(np.stack([seen + step, seen - step])))[:, 3].tolist()
+    assert (above - below) / 0.02 == pytest.approx(np.linalg.norm(gradient), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "headers", "status"),
+    [
+        ("GET", "/", None, {}, 200),
+        ("POST", "/read", PNG, {}, 200),
+        ("GET", "/draw.py", None, {}, 404),
+        ("GET", "/", None, {"Host": "elsewhere.invalid"}, 403),
+        ("POST", "/read", None, {"Origin": "http://elsewhere.invalid"}, 403),
+        ("POST", "/read", None, {"Content-Length": str(draw.MAX_BYTES + 1)}, 413),
+        ("POST", "/read", None, {"Content-Length": "-1"}, 411),
+        ("POST", "/read", b"not a picture", {}, 400),
+        ("POST", "/read", saved(Image.new("1", (2000, 2000)), "PNG"), {}, 400),
+    ],
+    ids=range(9),
+)
+def test_requests(server, method, path, body, headers, status):
+    assert server.server_address[0] == "127.0.0.1"
+    with closing(http.client.HTTPConnection(*server.server_address)) as connection:
+        connection.request(method, path, body, headers)
+        with connection.getresponse() as response:
+            assert response.status == status
+
+
+def test_a_port_in_use(server):
+    with pytest.raises(InputError, match="try another --port"):
+        draw.Server(server.model, server.server_port)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_the_command_prints_its_address_and_stops_quietly():
+    command = [sys.executable, "-m", "minigrad_models", "draw", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        first = process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert first.startswith(b"draw at http://127.0.0.1:")
+        assert (process.stdout.read(), process.wait()) == (b"", 0)
+
+
+def on_pad(page, points):
+    box = page.locator("#pad").bounding_box()
+    return [
+        {"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]} for x, y in points
+    ]
+
+
+def verdict(page):
+    page.wait_for_selector("body[aria-busy=false]")
+    return page.inner_text("#verdict")
+
+
+def painted_pixels(page, canvas):
+    return page.locator(canvas).evaluate(
+        "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.filter(Boolean).length"
+    )
+
+
+def test_drawing_with_a_mouse(server, browser):
+    page = browser.new_page()
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.goto(server.url)
+    first, *rest = on_pad(page, SEVEN)
+    page.mouse.move(**first)
+    page.mouse.down()
+    for point in rest:
+        page.mouse.move(**point, steps=4)
+    page.mouse.up()
+
+    assert verdict(page) == "Read as 7"
+    shown = page.locator("#chances span:last-child").all_inner_texts()
+    percents = [float(text.removesuffix("%")) for text in shown]
+    assert (len(percents), np.argmax(percents)) == (10, 7)
+    assert sum(percents) == pytest.approx(100, abs=0.6)
+    assert painted_pixels(page, "#gradient") > 200
+
+    page.click("#undo")
+    assert verdict(page) == "No digit yet"
+    assert painted_pixels(page, "#gradient") == painted_pixels(page, "#pad") == 0
+    assert not errors
+    assert all(url.startswith(server.url) for url in requests)
+
+
+def test_drawing_with_a_finger_on_a_small_screen(server, browser):
+    phone = browser.new_context(viewport={"width": 360, "height": 700}, has_touch=True)
+    page = phone.new_page()
+    page.goto(server.url)
+    screen = phone.new_cdp_session(page)
+    first, *rest = on_pad(page, SEVEN)
+    touches = [("touchStart", [first]), *(("touchMove", [at]) for at in rest), ("touchEnd", [])]
+    for kind, points in touches:
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    assert verdict(page) == "Read as 7"
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.click("#clear")
+    assert verdict(page) == "No digit yet"

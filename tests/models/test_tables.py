@@ -1,0 +1,117 @@
+import gzip
+
+import numpy as np
+import pytest
+from datafiles import csv_text, sample
+from minigrad_models import pixels, tables
+from minigrad_models.errors import InputError
+
+X, Y = sample(6, side=8)
+FLAT = X.reshape(6, 64)
+PIXELS = [f"pixel{at}" for at in range(64)]
+ROWS = np.c_[Y, FLAT].tolist()
+TABLE = [["label", *PIXELS], *ROWS]
+UNIT = [TABLE[0], *([row[0], *(f"{value / 255:.6f}" for value in row[1:])] for row in ROWS)]
+CLEAN = csv_text(TABLE)
+
+SAME = {
+    "Kaggle": CLEAN,
+    "rows by columns": csv_text([["label", *(f"{r}x{c}" for r, c in np.ndindex(8, 8))], *ROWS]),
+    "no header": csv_text(ROWS),
+    "counting header": csv_text([range(65), *ROWS]),
+    "label last": csv_text(np.c_[FLAT, Y]),
+    "label in German": CLEAN.replace("label", "Ziffer"),
+    "upper case": CLEAN.upper(),
+    "columns reversed": csv_text(row[::-1] for row in TABLE),
+    "pandas index": csv_text([number or "", *row] for number, row in enumerate(TABLE)),
+    "notes": csv_text([*row, "checked"] for row in TABLE),
+    "unit scale": csv_text(UNIT),
+    "exponents": "# " + csv_text([TABLE[0], *([f"{v:.3e}" for v in row] for row in ROWS)]),
+    "semicolons": csv_text(TABLE, ";"),
+    "tabs": csv_text(TABLE, "\t"),
+    "spaces": csv_text(ROWS, "  "),
+    "padded": csv_text(TABLE, " , "),
+    "decimal commas": csv_text(UNIT, ";").replace(".", ","),
+    "quoted decimal commas": csv_text([f'"{v}"' for v in row] for row in UNIT).replace(".", ","),
+    "empty rows": CLEAN.replace("\n", "\n" + "," * 64 + "\n\n"),
+    "empty columns": csv_text(["", *row, "", ""] for row in TABLE),
+    "title": "My digits, 3rd try\n\n" + CLEAN,
+    "title without header": "sep=;\nDigits" + ";" * 64 + "\n" + csv_text(ROWS, ";"),
+    "two files joined": csv_text(TABLE[:4] + TABLE[:1] + TABLE[4:]),
+    "Windows": CLEAN.replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "byte-order mark": csv_text(ROWS).encode("utf-8-sig"),
+    "UTF-16": csv_text(TABLE, "\t").encode("utf-16"),
+    "Windows-1252": ("Ziffern für März\n" + CLEAN).encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+def read(folder, content):
+    (folder / "digits.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return tables.read_table(folder / "digits.csv")
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(tmp_path, name):
+    images, labels = read(tmp_path, SAME[name])
+    np.testing.assert_array_equal(pixels.as_bytes(images), X)
+    np.testing.assert_array_equal(labels, Y)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [FLAT, [PIXELS, *FLAT], [["ImageId", *PIXELS], *np.c_[1:7, FLAT]]],
+    ids=["bare", "header", "numbered"],
+)
+def test_no_labels(tmp_path, rows):
+    images, labels = read(tmp_path, csv_text(rows))
+    np.testing.assert_array_equal(images, X)
+    assert labels is None
+
+
+def test_scikit_learns_scale_of_sixteen(tmp_path):
+    levels = np.rint(FLAT / 255 * 16).astype(int)
+    images, _ = read(tmp_path, csv_text(np.c_[levels, Y]))
+    np.testing.assert_array_equal(images.reshape(6, 64), levels / 16)
+
+
+def test_a_fraction_late_in_a_long_file_is_kept(tmp_path):
+    images, labels = read(tmp_path, csv_text(ROWS) * 1500 + csv_text([[7, *[0.5] * 64]]))
+    assert (len(images), labels[-1]) == (9001, 7)
+    np.testing.assert_allclose(images[[0, -1]] * 255, [X[0], np.full((8, 8), 0.5)], atol=1e-4)
+
+
+def changed(row, column, value):
+    rows = [list(cells) for cells in TABLE]
+    rows[row][column] = value
+    return csv_text(rows)
+
+
+BAD = {
+    "line 4, column 6: 'n/a' is not a number": changed(3, 5, "n/a"),
+    "line 4, column 6: '' is not a number": changed(3, 5, ""),
+    "line 4, column 6: 'nan' is not a number": changed(3, 5, "nan"),
+    "line 2, column 1: '#DIV/0!' is not a number": changed(1, 0, "#DIV/0!"),
+    "line 3: the label 12 is not a digit": changed(2, 0, 12),
+    "line 3 has 64 values, but others have 65": changed(2, 0, ""),
+    "line 7 has 57 values": CLEAN[:-16],
+    "run from 0 to 300": changed(3, 5, 300),
+    "there are 63 columns": csv_text(row[:-2] for row in ROWS),
+    "there are 64 columns; expected a label and": csv_text(row[:-1] for row in TABLE),
+    "found no row of pixels": csv_text(TABLE[:1]),
+    "line 1 is longer than": "0," * tables.MAX_LINE,
+}
+
+
+@pytest.mark.parametrize("message", BAD)
+def test_a_bad_table_names_the_cause(tmp_path, message):
+    with pytest.raises(InputError, match=f"digits.csv: .*{message}"):
+        read(tmp_path, BAD[message])
+
+
+@pytest.mark.parametrize(("module", "limit"), [(pixels, "MAX_VALUES"), (tables, "MAX_BYTES")])
+def test_limits(tmp_path, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 100)
+    with pytest.raises(InputError, match="limit of 100"):
+        read(tmp_path, CLEAN)
