@@ -7,6 +7,7 @@ the format's version, a checksum, and the contents, with a name in place of each
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import zlib
@@ -39,16 +40,31 @@ def save(obj: Any, f: File) -> None:
     arrays: dict[str, Array] = {}
     contents = _encode(obj, (), arrays)
     notes = {"version": VERSION, "checksum": _checksum(contents, arrays), "contents": contents}
-    metadata = {"minigrad": json.dumps(notes)}
-    if not isinstance(f, str | os.PathLike):
-        f.write(safetensors.numpy.save(arrays, metadata))
-        return
-    if os.path.exists(f) and not os.path.isfile(f):  # Saving would replace it.
-        raise OSError(f"cannot write {os.fspath(f)}: it is a folder or a device, not a file")
-    try:
-        safetensors.numpy.save_file(arrays, os.path.realpath(f), metadata)
-    except safetensors.SafetensorError as error:
-        raise OSError(f"cannot write {os.fspath(f)}: {error}") from None
+    data = safetensors.numpy.save(arrays, {"minigrad": json.dumps(notes)})
+    if isinstance(f, str | os.PathLike):
+        try:
+            _replace(os.path.realpath(f), data)
+        except OSError as error:
+            raise OSError(error.errno, f"cannot write {os.fspath(f)}: {error.strerror}") from None
+    else:
+        f.write(data)
+
+
+def _replace(path: str, data: bytes) -> None:
+    """safetensors' own `save_file` would leave a file that only its owner can read."""
+    import shutil
+    import tempfile
+
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise OSError(errno.EINVAL, "it is a folder or a device, not a file")
+    with tempfile.TemporaryDirectory(prefix=".saving-", dir=os.path.dirname(path)) as folder:
+        with open(draft := os.path.join(folder, "draft"), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if os.path.exists(path):
+            shutil.copymode(path, draft)
+        os.replace(draft, path)
 
 
 def load(f: File, map_location: Any = None, *, weights_only: bool = True) -> Any:
@@ -65,7 +81,9 @@ def load(f: File, map_location: Any = None, *, weights_only: bool = True) -> Any
     try:
         notes = json.loads(metadata["minigrad"])
         newer = notes["version"] > VERSION
-        if not newer and notes["checksum"] == _checksum(notes["contents"], arrays):
+        if notes["version"] == VERSION and notes["checksum"] == _checksum(
+            notes["contents"], arrays
+        ):
             return _decode(notes["contents"], arrays)
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError):
         newer = False
@@ -126,7 +144,7 @@ def _encode(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
         items = [_encode(item, (*path, i), arrays) for i, item in enumerate(value)]
         return items if isinstance(value, list) else {"tuple": items}
 
-    name = ".".join(map(str, path)) or "tensor"
+    name = ".".join(map(str, path)).encode(errors="replace").decode() or "tensor"
     if not isinstance(value, Tensor | np.ndarray):
         advice = "Save its state_dict()." if hasattr(value, "state_dict") else "Convert it first."
         raise TypeError(

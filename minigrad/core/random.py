@@ -79,7 +79,7 @@ class Generator:
         state: Any = np.frombuffer(packed.tobytes(), _STATE)[0] if fits else None
         if state is None or state["version"] != 1 or state["position"] > 624:
             raise ValueError("this is not a state that a minigrad Generator's get_state() returned")
-        self._seeder.set_state(("MT19937", state["key"], int(state["position"])))
+        self._seeder.set_state(("MT19937", state["key"], int(state["position"]), 0, 0.0))
         self._seed = int(state["seed"])
         self._spare = [] if math.isnan(state["spare"]) else [float(state["spare"])]
 

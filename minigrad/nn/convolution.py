@@ -75,7 +75,10 @@ def _mirrored(size: int, before: int, after: int, mode: str) -> Any:
         return places.clip(0, size - 1)
     if max(before, after) > size - (mode == "reflect"):
         raise ShapeError(f"{size} elements are too few to pad by {before, after} in mode {mode!r}")
-    return places % size if mode == "circular" else size - 1 - abs(size - 1 - abs(places))
+    if mode == "reflect":
+        return size - 1 - abs(size - 1 - abs(places))
+    start, end = max(-before, 0), size + min(after, 0)  # What is cropped does not come round.
+    return start + (places - start) % (end - start)
 
 
 def conv1d(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..core import Tensor
+from ..core.dtypes import float16
 from ..core.pointwise import where
 from ..core.record import Operand, ShapeError, adopt, apply, as_operand
 from ..ops import pointwise, reductions
@@ -209,6 +210,9 @@ def _label_loss(
     reduction: str,
     smoothing: float,
 ) -> Tensor:
+    if log_p.dtype == float16:  # Whose sums and counts overflow at 65,504.
+        settings = weight, ignore_index, reduction, smoothing
+        return _label_loss(name, log_p.float(), target, *settings).half()
     axis, shape = _class_axis(log_p), log_p.shape
     labels, classes = _checked_labels(name, target, shape, axis, ignore_index), shape[axis]
     counted = labels != ignore_index

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 from weakref import ref
 
-from ..core import Tensor, no_grad
+from ..core import Tensor, dtypes, no_grad
 from ..core.creation import zeros
 from ..core.graph import tick
+from ..core.printing import describe
 from ..core.record import Operand, as_operand
 
 
@@ -21,8 +22,8 @@ class Parameter(Tensor):
     def __init__(self, data: Operand | None = None, requires_grad: bool = True) -> None:
         self._become(zeros(0) if data is None else as_operand(data), requires_grad)
 
-    def __repr__(self) -> str:  # type: ignore[override]
-        return f"Parameter containing:\n{Tensor.__repr__(self)}"
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{describe(self)}"
 
 
 class IncompatibleKeys(NamedTuple):
@@ -52,12 +53,15 @@ class Module:
         return result
 
     def __setattr__(self, name: str, value: Any) -> None:
-        replaces = isinstance(vars(self).get(name), Parameter)
-        if replaces and value is not None and not isinstance(value, Parameter):
-            raise TypeError(
-                f"{name!r} is a parameter, and would no longer be trained as a "
-                f"{type(value).__name__}. Assign nn.Parameter(value), or copy_ into it."
-            )
+        """Refuse a value that would make a parameter, a child or a buffer drop out unnoticed."""
+        old = vars(self).get(name)
+        for kind in (Tensor,) if name in self._buffers else (Parameter, Module):
+            if isinstance(old, kind) and value is not None and not isinstance(value, kind):
+                advice = "Assign nn.Parameter(value), or copy_ into it." * (kind is Parameter)
+                raise TypeError(
+                    f"{type(self).__name__}.{name} is a {kind.__name__}, so a "
+                    f"{type(value).__name__} cannot replace it. {advice}".strip()
+                )
         super().__setattr__(name, value)
 
     def register_buffer(self, name: str, tensor: Operand | None, persistent: bool = True) -> None:
@@ -175,13 +179,13 @@ class Module:
         return self.to("cuda")
 
     def half(self) -> Self:
-        return self.to(dtype="float16")
+        return self.to(dtypes.float16)
 
     def float(self) -> Self:
-        return self.to(dtype="float32")
+        return self.to(dtypes.float32)
 
     def double(self) -> Self:
-        return self.to(dtype="float64")
+        return self.to(dtypes.float64)
 
     # Saving and restoring.
 

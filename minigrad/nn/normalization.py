@@ -123,11 +123,11 @@ class LayerNorm(_Normalization):
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
-        return f"{self.normalized_shape}, {super().extra_repr()}"
+        return f"{self.normalized_shape}, {super().extra_repr()}, bias={self.bias is not None}"
 
 
 class _BatchNorm(_Normalization):
-    _shown = ("eps", "momentum", "affine", "track_running_stats")
+    _shown = ("eps", "momentum", "affine")
     _layouts: dict[int, str]
     running_mean: Any
     running_var: Any
@@ -182,7 +182,8 @@ class _BatchNorm(_Normalization):
         return result
 
     def extra_repr(self) -> str:
-        return f"{self.num_features}, {super().extra_repr()}"
+        rest = f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        return f"{self.num_features}, {super().extra_repr()}, {rest}"
 
 
 class BatchNorm1d(_BatchNorm):

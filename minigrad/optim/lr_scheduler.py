@@ -70,7 +70,7 @@ class LRScheduler(_Schedule):
         groups = optimizer.param_groups
         if last_epoch != -1 and not all("initial_lr" in group for group in groups):
             raise ValueError("to resume at last_epoch, load the optimizer's state dict first")
-        self.base_lrs = [group.setdefault("initial_lr", group["lr"]) for group in groups]
+        self.base_lrs: list[Any] = [group.setdefault("initial_lr", group["lr"]) for group in groups]
         self.last_epoch = last_epoch
         self.step()
 

@@ -133,9 +133,10 @@ class Optimizer:
         """Resume from `state_dict()`. If it does not fit, nothing is changed."""
         groups = self._fitting_groups(state_dict)
         numbers = [number for group in groups for number in group["params"]]
+        names = {name for group in groups for name in self.state_names(group)}
         loaded = {
             param: {
-                name: _restored(name, value, param)
+                name: _restored(name, value, param, name in names)
                 for name, value in state_dict["state"].get(number, {}).items()
             }
             for number, param in zip(numbers, self._parameters())
@@ -181,11 +182,13 @@ def check_numbers(group: Group, *names: str) -> None:
             raise ValueError(f"{name} must be a number, 0 or more, but is {group[name]!r}")
 
 
-def _restored(name: str, value: Any, param: Tensor) -> Any:
+def _restored(name: str, value: Any, param: Tensor, elementwise: bool) -> Any:
     if not hasattr(value, "shape"):
         return copy.deepcopy(value)
-    if name == "step" or not value.shape:
-        return tensor(value, dtype=float32 if name == "step" else None)
+    if name == "step":
+        return tensor(value, dtype=float32)
+    if not elementwise:
+        return tensor(value, dtype=param.dtype if tensor(value).is_floating_point() else None)
     if tuple(value.shape) != param.shape:
         raise ValueError(
             f"the saved {name} has shape {tuple(value.shape)}, but its parameter has shape "

@@ -214,6 +214,8 @@ class DataLoader(Generic[T]):
 
     def _batches(self) -> Iterator[Any]:
         order, source = self._order(), self.dataset
+        if self.drop_last:
+            order = order[: len(order) - len(order) % self.batch_size]
         while _reads_like(source, Subset):
             source = source.dataset
         if self.collate_fn is default_collate and _reads_like(source, TensorDataset):
@@ -227,7 +229,7 @@ class DataLoader(Generic[T]):
     def _rows(self, tensors: Sequence[Tensor], order: Array) -> Iterator[list[Tensor]]:
         """The quick way: a batch is one lookup in each array."""
         size = self.batch_size
-        for start in range(0, len(order) - (size - 1 if self.drop_last else 0), size):
+        for start in range(0, len(order), size):
             rows = order[start : start + size]
             yield [
                 adopt(x._array.take(rows, 0))
