@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
 
 from ..core.backward import source_of
 from ..core.graph import Node, Parents, Shares, Storage, Wrap, fit, tick
 from ..core.mode import mode, no_grad
 from ..core.record import adopt, as_operand, wrap
 from ..core.tensor import Tensor
+from ..core.writes import is_recorded, renew
 from ..ops.dialect import Array, contiguous
 
 
@@ -21,7 +26,10 @@ class Context:
         self._constants: tuple[Tensor, ...] = ()
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
-        self.saved_tensors = tensors
+        self.saved_tensors = tuple(None if x is None else as_operand(x) for x in tensors)
+
+    def mark_dirty(self, *inputs: Tensor) -> None:
+        """Not needed: an input that forward changes in place and returns is noticed anyway."""
 
     def mark_non_differentiable(self, *outputs: Tensor) -> None:
         self._constants = outputs
@@ -51,9 +59,11 @@ class Function:
 
     @classmethod
     def apply(cls, *inputs: Any) -> Any:
-        tracked = [mode.recording and isinstance(x, Tensor) and x.requires_grad for x in inputs]
+        tracked = [_is_tracked(x) for x in inputs]
+        if any(isinstance(x, list | tuple) and any(map(_is_tracked, x)) for x in inputs):
+            raise TypeError(f"tensors in a list get no gradient: call {cls.__name__}.apply(*list)")
         parents = [source_of(x) if wanted else None for x, wanted in zip(inputs, tracked)]
-        ctx = Context(tuple(tracked))
+        ctx, began = Context(tuple(tracked)), tick()
         with no_grad():
             if cls.setup_context is Function.setup_context:
                 returned = cls.forward(ctx, *inputs)
@@ -61,13 +71,32 @@ class Function:
                 returned = cls.forward(*inputs)
                 cls.setup_context(ctx, inputs, returned)
 
-        outputs = list(returned) if isinstance(returned, tuple) else [returned]
+        outputs = [
+            as_operand(y) if isinstance(y, np.ndarray | np.generic) else y
+            for y in _listed(returned)
+        ]
         if any(tracked):
-            outputs = FunctionNode(cls, ctx, parents, inputs, outputs).attach(outputs)
+            # Inputs that forward left as they were. One that it changed and returned is an output.
+            kept = [x for x in inputs if isinstance(x, Tensor) and x._storage.written < began]
+            outputs = FunctionNode(cls, ctx, parents, inputs, outputs, kept).attach(
+                outputs, inputs, kept
+            )
         if mode.on_forward is not None:
             for output in filter(lambda x: isinstance(x, Tensor), outputs):
                 mode.on_forward(cls.__name__, [_value(x) for x in inputs], output)
-        return tuple(outputs) if isinstance(returned, tuple) else outputs[0]
+        return tuple(outputs) if isinstance(returned, list | tuple) else outputs[0]
+
+
+def _is_tracked(x: Any) -> bool:
+    return mode.recording and isinstance(x, Tensor) and x.requires_grad
+
+
+def _listed(returned: Any) -> list[Any]:
+    return list(returned) if isinstance(returned, list | tuple) else [returned]
+
+
+def _among(x: Any, tensors: Sequence[Any]) -> bool:
+    return any(x is y for y in tensors)  # `in` would compare their values.
 
 
 def _value(x: Any) -> Any:
@@ -105,45 +134,49 @@ class FunctionNode(Node):
         parents: Parents,
         inputs: tuple[Any, ...],
         outputs: list[Any],
+        kept: list[Tensor],
     ) -> None:
         self.function, self.kind = function, function.__name__
         self.parents, self.time = parents, tick()
         self.outputs = [_value(x) if isinstance(x, Tensor) else None for x in outputs]
         self.values = [*map(_value, inputs), self.outputs[0] if len(outputs) == 1 else Bundle()]
         self.ctx = ctx
+        self.makers: WeakValueDictionary[int, Node] = WeakValueDictionary()
         # Saved tensors are taken apart: an output that held its own node would be a cycle.
-        made = {id(x): i for i, x in enumerate(outputs) if not any(x is y for y in inputs)}
+        made = {id(x): i for i, x in enumerate(outputs) if not _among(x, kept)}
         self.saved = [
             None if x is None else (x._array, x._storage, _source(x), made.get(id(x)))
             for x in ctx.saved_tensors
         ]
         ctx.saved_tensors = ()
 
-    def attach(self, outputs: list[Any]) -> list[Any]:
+    def attach(self, outputs: list[Any], inputs: Sequence[Any], kept: list[Tensor]) -> list[Any]:
         """The outputs, as Tensors that this node made."""
         constants, self.ctx._constants = self.ctx._constants, ()
         self.tracked = [
-            isinstance(x, Tensor) and x.is_floating_point() and not any(x is c for c in constants)
-            for x in outputs
+            isinstance(y, Tensor) and y.is_floating_point() and not _among(y, constants)
+            for y in outputs
         ]
-        return [
-            wrap(*self._memory(x), self._maker(position)) if self.tracked[position] else x
-            for position, x in enumerate(outputs)
-        ]
-
-    def _memory(self, output: Tensor) -> tuple[Array, Storage]:
-        """An output that shares memory with an input is copied, so that a write to one cannot
-        change the other behind the graph's back."""
-        assert self.values is not None
-        shared = output._view is not None or any(output._array is x for x in self.values[:-1])
-        return (
-            (contiguous(output._array), Storage()) if shared else (output._array, output._storage)
-        )
+        taken = {x._storage for x in inputs if isinstance(x, Tensor)}
+        results = list(outputs)
+        for position, y in enumerate(outputs):
+            if not self.tracked[position]:
+                results[position] = y.detach() if _is_tracked(y) else y
+            elif _among(y, inputs) and not _among(y, kept):
+                is_recorded(y, *inputs)  # Raises for a leaf or a view, as any write does.
+                renew(y, self._maker(position))
+            elif y._storage in taken or y._view is not None:
+                # Copied, so that a write to one cannot change the other behind the graph's back.
+                results[position] = wrap(contiguous(y._array), Storage(), self._maker(position))
+            else:
+                taken.add(y._storage)
+                results[position] = wrap(y._array, y._storage, self._maker(position))
+        return results
 
     def _maker(self, position: int) -> Node:
         if len(self.outputs) == 1:
             return self
-        return OutputNode(self, position, self.outputs[position])
+        return self.makers.setdefault(position, OutputNode(self, position, self.outputs[position]))
 
     def backward(self, g: Array, parents: Parents, wrap: Wrap | None) -> Shares:
         if self.values is None:
@@ -156,7 +189,7 @@ class FunctionNode(Node):
         finally:
             self.ctx.saved_tensors = ()
 
-        results = returned if isinstance(returned, tuple) else (returned,)
+        results = _listed(returned)
         if len(results) < len(parents) or any(x is not None for x in results[len(parents) :]):
             raise RuntimeError(
                 f"{self.kind}.backward returned {len(results)} gradients for {len(parents)} "

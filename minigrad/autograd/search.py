@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..core.creation import tensor
-from ..core.record import apply
 from ..ops.dialect import Array
 from ..ops.op import Op
 from .differences import GradcheckError, gradcheck, gradgradcheck
 from .function import Function
+from .own_op import apply
 
 Range: TypeAlias = tuple[float, float]
 
@@ -80,9 +80,10 @@ def fault_near(
     leaves the kink, but not a wrong rule.
     """
     random = np.random.default_rng(0)
+    directions = [random.uniform(-1, 1, np.shape(x)) for x in arrays]
     faults = []
-    for step in (0, 0.01, 0.003):
-        moved = [x + random.uniform(-step, step, np.shape(x)) for x in arrays]
+    for step in (0, 0.01, -0.003):
+        moved = [x + step * direction for x, direction in zip(arrays, directions)]
         try:
             check(function, [tensor(x, requires_grad=True) for x in moved], atol=1e-6, rtol=1e-5)
         except Exception as error:  # A rule that crashes on some shape is wrong too.
@@ -132,9 +133,11 @@ def arrays_within(domain: Range, shape: tuple[int, ...]) -> Any:
     # Both ends stay out. Whole numbers come first, so that a failing input shrinks to them.
     ends = {unit: (math.floor(low * unit) + 1, math.ceil(high * unit) - 1) for unit in (1, scale)}
     numbers = strategies.one_of(
-        strategies.integers(first, last).map(unit.__rtruediv__)
-        for unit, (first, last) in ends.items()
-        if first <= last
+        [
+            strategies.integers(first, last).map(unit.__rtruediv__)
+            for unit, (first, last) in ends.items()
+            if first <= last
+        ]
     )
     lists = strategies.lists(numbers, min_size=math.prod(shape), max_size=math.prod(shape))
     return lists.map(lambda values: np.reshape(values, shape))

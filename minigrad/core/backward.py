@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import core
-from ..ops.dialect import Array, add_at, contiguous
+from ..ops.dialect import Array, StandIn, add_at, contiguous
 from .engine import Patchwork, between, flow, whole
 from .graph import Node, Source, Storage, fit
 from .mode import QUIET, mode
-from .record import ShapeError, adopt, as_operand, convert, wrap
+from .record import ShapeError, adopt, as_dtype, wrap
 
 if TYPE_CHECKING:
     from .tensor import Tensor
+
+_accumulating = threading.RLock()  # Threads that share a leaf must not lose each other's sums.
 
 
 def backward(
@@ -28,13 +31,16 @@ def backward(
 ) -> None:
     """Add the gradient of `tensors` to the `.grad` of every leaf, or of `inputs` alone."""
     chosen = None if inputs is None else {source_of(x): x for x in _listed(inputs)}
+    if chosen is not None and not chosen:
+        raise ValueError("`inputs` is empty: leave it out to reach every leaf")
     found = _run(_listed(tensors), grad_tensors, retain_graph, create_graph, chosen)
     # Only now is any `.grad` touched, so a pass that fails leaves them all as they were.
     taken: set[int] = set()
-    for source, gradient in found.items():
-        tensor = source if chosen is None else chosen[source]
-        if tensor._requires_grad:  # type: ignore[union-attr]
-            _accumulate(tensor, gradient, taken)  # type: ignore[arg-type]
+    with _accumulating:
+        for source, gradient in found.items():
+            tensor = source if chosen is None else chosen[source]
+            if tensor._requires_grad:  # type: ignore[union-attr]
+                _accumulate(tensor, gradient, taken)  # type: ignore[arg-type]
 
 
 def grad(
@@ -43,11 +49,14 @@ def grad(
     grad_outputs: Any = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    *,
+    only_inputs: bool = True,
     allow_unused: bool = False,
+    *,
     materialize_grads: bool = False,
 ) -> list[Any]:
     """The gradient of `outputs` with respect to each input. No `.grad` changes."""
+    if not only_inputs:
+        raise ValueError("grad never changes a `.grad`: for that, use backward()")
     tensors = _listed(inputs)
     sources = [source_of(x) for x in tensors]
     found = _run(_listed(outputs), grad_outputs, retain_graph, create_graph, set(sources))
@@ -68,6 +77,8 @@ def grad(
 
 def source_of(x: Tensor) -> Source:
     """Where the gradient of `x` gathers: at the node that made it, or at `x` if it is a leaf."""
+    if not isinstance(x, core.Tensor):
+        raise TypeError(f"only a Tensor has a gradient, not {type(x).__name__}")
     if not x._requires_grad:
         raise RuntimeError(
             f"this tensor (shape {x.shape}) does not require a gradient. Make the inputs with "
@@ -88,12 +99,12 @@ def seed(output: Tensor, gradient: Any) -> Tensor:
                 f"Reduce it with sum() or mean(), or pass a gradient of the same shape."
             )
         return adopt(array.dtype.type(1).reshape(array.shape))
-    gradient = as_operand(gradient)
-    if gradient.shape != array.shape:
+    start = as_dtype(gradient, array.dtype)
+    if start.shape != array.shape:
         raise ShapeError(
-            f"the gradient has shape {gradient.shape}, but its tensor has shape {array.shape}"
+            f"the gradient has shape {start.shape}, but its tensor has shape {array.shape}"
         )
-    return convert(gradient, array.dtype).clone()
+    return start.clone()
 
 
 def _run(
@@ -110,7 +121,8 @@ def _run(
         raise ValueError(f"there are {len(outputs)} outputs but {len(gradients)} gradients")
     retain = create_graph if retain_graph is None else retain_graph
 
-    before, mode.recording = mode.recording, create_graph
+    before = mode.recording, mode.unwatched
+    mode.recording, mode.unwatched = create_graph, mode.on_backward is None
     try:
         totals: dict[Source, Any] = {}
         for output, gradient in zip(outputs, gradients):
@@ -119,7 +131,7 @@ def _run(
             totals[source] = totals[source] + share if source in totals else share
         return QUIET.copy().run(_finish, totals, retain, create_graph, inputs)
     finally:
-        mode.recording = before
+        mode.recording, mode.unwatched = before
 
 
 def _finish(
@@ -170,8 +182,14 @@ def _accumulate(tensor: Tensor, gradient: Any, taken: set[int]) -> None:
 
 
 def _is_plain(held: Tensor, gradient: Patchwork) -> bool:
-    arrays = [held._array, gradient.patches[0].values]
-    return not held._requires_grad and all(type(array) is np.ndarray for array in arrays)
+    """Whether the patches can be added to `held` directly: nothing is recorded or traced."""
+    return (
+        type(held._array) is np.ndarray
+        and not isinstance(gradient.patches[0].values, StandIn)
+        and not held._requires_grad
+        and held._array.flags.writeable
+        and held.shape == gradient.shape
+    )
 
 
 def _own(gradient: Array, taken: set[int]) -> Tensor:
@@ -205,7 +223,7 @@ class Hook:
         # Copies, since other nodes may share this gradient and the user may keep or change it.
         given = g.clone() if recorded else adopt(contiguous(g))
         returned = self.function(given)
-        result = given if returned is None else convert(as_operand(returned), g.dtype)
+        result = given if returned is None else as_dtype(returned, g.dtype)
         if result.shape != g.shape:
             raise ShapeError(f"a hook turned a gradient of shape {g.shape} into {result.shape}")
         return result if recorded else contiguous(result._array)

@@ -66,17 +66,18 @@ def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
 
 
 def full(size: Any, fill_value: Any, **options: Unpack[Options]) -> Tensor:
-    value = copy_to_array(fill_value, _dtype(options))
+    number = fill_value.item() if isinstance(fill_value, np.generic) else fill_value
+    value = copy_to_array(number, _dtype(options))
     return finish(np.broadcast_to(value, sizes_of((size,))).copy(), value.dtype, **options)
 
 
 def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
     dtype = _dtype(options, dtypes.float32)
-    return finish(np.zeros(sizes_of(sizes) if size is None else size, dtype), dtype, **options)
+    return finish(np.zeros(sizes_of(sizes, size), dtype), dtype, **options)
 
 
 def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
-    return full(sizes_of(sizes) if size is None else size, 1.0, **options)
+    return full(sizes_of(sizes, size), 1.0, **options)
 
 
 empty = zeros  # Leftover memory would make runs differ.
@@ -100,11 +101,19 @@ def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -
     return finish(np.linspace(float(start), float(end), steps), dtypes.float32, **options)
 
 
+def logspace(
+    start: float, end: float, steps: int, base: float = 10, **options: Unpack[Options]
+) -> Tensor:
+    return finish(
+        np.logspace(float(start), float(end), steps, base=base), dtypes.float32, **options
+    )
+
+
 def like(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Turn `zeros` into `zeros_like`, which takes the shape and dtype of a tensor."""
 
-    def make_like(x: Any, *args: Any, dtype: Any = None, **options: Any) -> Tensor:
-        x = as_operand(x)
+    def make_like(input: Any, *args: Any, dtype: Any = None, **options: Any) -> Tensor:
+        x = as_operand(input)
         return make(x.shape, *args, dtype=x.dtype if dtype is None else dtype, **options)
 
     return make_like
@@ -126,15 +135,28 @@ full_like = like(full)
 
 def typed(dtype: dtypes.DType, *args: Any) -> Tensor:
     """PyTorch's older constructors take either data or sizes."""
-    if all(type(arg) is int for arg in args):
+    if all(isinstance(arg, Integral) for arg in args):
         return zeros(args or 0, dtype=dtype)
-    (data,) = args
+    data = args[0]
+    if len(args) > 1 or (type(data) is tuple and data and all(type(n) is int for n in data)):
+        raise TypeError(f"{args} may be data or a shape: use tensor(data) or zeros(shape)")
     return tensor(data, dtype=dtype)
 
 
-def FloatTensor(*args: Any) -> Tensor:
-    return typed(dtypes.float32, *args)
+class Typed:
+    """`FloatTensor` and its kin, which also stand for their dtype, as in `x.type(FloatTensor)`."""
+
+    def __init__(self, dtype: dtypes.DType) -> None:
+        self.dtype = dtype
+
+    def __call__(self, *args: Any) -> Tensor:
+        return typed(self.dtype, *args)
 
 
-def LongTensor(*args: Any) -> Tensor:
-    return typed(dtypes.int64, *args)
+FloatTensor, DoubleTensor = Typed(dtypes.float32), Typed(dtypes.float64)
+LongTensor, IntTensor = Typed(dtypes.int64), Typed(dtypes.int32)
+ByteTensor, BoolTensor = Typed(dtypes.uint8), Typed(dtypes.boolean)
+
+
+def is_tensor(obj: Any) -> bool:
+    return isinstance(obj, core.Tensor)

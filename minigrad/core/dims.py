@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import wraps
 from operator import index
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from ..ops.dialect import Shape
 
 Dims: TypeAlias = int | Sequence[int] | None
-R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def axis_of(dim: int, ndim: int) -> int:
@@ -25,26 +25,28 @@ def axis_of(dim: int, ndim: int) -> int:
 def axes_of(dims: Dims, ndim: int) -> Shape:
     if dims is None:
         return tuple(range(ndim))
-    listed = dims if isinstance(dims, list | tuple) else [dims]
+    listed = dims if isinstance(dims, list | tuple | range) else [dims]
     axes = sorted([axis_of(dim, ndim) for dim in listed])  # type: ignore[arg-type]
     if len(set(axes)) < len(axes):
         raise ValueError(f"a dimension appears twice in {dims}")
     return tuple(axes or range(ndim)) if ndim else ()
 
 
-def sizes_of(sizes: tuple[Any, ...]) -> Shape:
-    """Accept both f(2, 3) and f((2, 3))."""
-    if len(sizes) == 1 and isinstance(sizes[0], list | tuple):
+def sizes_of(sizes: tuple[Any, ...], named: Any = None) -> Shape:
+    """Accept f(2, 3), f((2, 3)) and f(size=(2, 3))."""
+    if named is not None:
+        sizes = (*sizes, named)
+    if len(sizes) == 1 and isinstance(sizes[0], list | tuple | range):
         return tuple(map(index, sizes[0]))
     return tuple(map(index, sizes))
 
 
-def numpy_spelling(function: Callable[..., R]) -> Callable[..., R]:
+def numpy_spelling(function: F) -> F:
     """Accept `axis` for `dim` and `keepdims` for `keepdim`, as PyTorch does."""
     names = {"axis": "dim", "keepdims": "keepdim"}
 
     @wraps(function)
-    def respelled(*args: Any, **kwargs: Any) -> R:
+    def respelled(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **{names.get(name, name): kwargs[name] for name in kwargs})
 
-    return respelled
+    return cast(F, respelled)

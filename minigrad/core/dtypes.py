@@ -18,17 +18,16 @@ int64 = np.dtype("int64")
 boolean = np.dtype("bool")
 finfo, iinfo = np.finfo, np.iinfo
 
-_SUPPORTED = {
-    d.name: d for d in (float16, float32, float64, uint8, int8, int16, int32, int64, boolean)
-}
+_SUPPORTED = {d: d for d in (float16, float32, float64, uint8, int8, int16, int32, int64, boolean)}
 _RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
 
 
 def supported(dtype: Any) -> DType:
-    name = np.dtype(dtype).name
-    if name not in _SUPPORTED:
-        raise TypeError(f"a tensor cannot hold {name} values, only {', '.join(_SUPPORTED)}")
-    return _SUPPORTED[name]
+    native = np.dtype(dtype).newbyteorder("=")
+    if native not in _SUPPORTED:
+        names = ", ".join(map(str, _SUPPORTED))
+        raise TypeError(f"a tensor cannot hold {native.name} values, only {names}")
+    return _SUPPORTED[native]
 
 
 def common(values: list[Any]) -> DType:
@@ -37,8 +36,8 @@ def common(values: list[Any]) -> DType:
     The highest kind wins: floats over integers over booleans. Within it, the width comes from
     the arrays that have dimensions, or else from the 0-d ones, or else from the defaults.
     """
-    arrays = [x for x in values if not isinstance(x, Real)]
-    numbers = [x for x in values if isinstance(x, Real)]
+    arrays = [x for x in values if isinstance(x, np.generic) or not isinstance(x, Real)]
+    numbers = [x for x in values if isinstance(x, Real) and not isinstance(x, np.generic)]
     groups = [
         [x.dtype for x in arrays if x.ndim],
         [x.dtype for x in arrays if not x.ndim],

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from heapq import heapify, heappop, heappush
 from typing import Any, TypeAlias
 
-from ..ops.dialect import Array, Shape, scatter_add
+from ..ops.dialect import Array, Shape, add_at, scatter_add
 from ..ops.shapes import Patch
 from .graph import Node, Shares, Source, Wrap
 
@@ -58,13 +58,13 @@ def flow(
             node.release()
 
 
-def ancestors(results: Iterable[Source]) -> list[Node]:
-    """The nodes that the results were computed from, oldest first."""
+def ancestors(results: Iterable[Source], since: int = 0) -> list[Node]:
+    """The nodes that the results were computed from, oldest first, back to the time `since`."""
     found: set[Node] = set()
     stack: list[Source | None] = list(results)
     while stack:
         node = stack.pop()
-        if isinstance(node, Node) and node not in found:
+        if isinstance(node, Node) and node not in found and node.time >= since:
             found.add(node)
             stack.extend(node.parents)
     return sorted(found, key=lambda node: node.time)
@@ -73,7 +73,8 @@ def ancestors(results: Iterable[Source]) -> list[Node]:
 def between(results: Iterable[Source], inputs: Iterable[Source]) -> set[Source]:
     """The inputs, and every node on a path from one of them to a result."""
     found = set(inputs)
-    for node in ancestors(results):
+    since = min((x.time if isinstance(x, Node) else 0 for x in found), default=0)
+    for node in ancestors(results, since):
         if not found.isdisjoint(node.parents):
             found.add(node)
     return found
@@ -82,9 +83,12 @@ def between(results: Iterable[Source], inputs: Iterable[Source]) -> set[Source]:
 class Patchwork:
     """A running total whose patches are not added up until the whole is needed."""
 
-    def __init__(self, shape: Shape, rest: Array | None) -> None:
+    __array_ufunc__ = None  # So that `array + patchwork` comes to __radd__.
+
+    def __init__(self, shape: Shape, rest: Array | None, private: bool = False) -> None:
         self.shape = shape
         self.rest = rest  # The sum of the shares that were not patches.
+        self.private = private  # Nothing else holds `rest`, so patches may go straight into it.
         self.patches: list[Patch] = []
 
     @staticmethod
@@ -94,10 +98,17 @@ class Patchwork:
         return patchwork
 
     def __add__(self, share: Array) -> Patchwork:
-        self.rest = share if self.rest is None else self.rest + share
+        self.rest = whole(share) if self.rest is None else self.rest + whole(share)
         return self
 
+    __radd__ = __add__
+
     def whole(self) -> Array:
+        if self.private:
+            while self.patches:
+                values, key, _ = self.patches.pop()
+                add_at(self.rest, key, values)
+            return self.rest
         keys = [patch.key for patch in self.patches]
         patched = scatter_add(self.shape, keys, *[patch.values for patch in self.patches])
         return patched if self.rest is None else patched + self.rest

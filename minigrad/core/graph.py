@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ..ops.dialect import Array, Shape, cast
+from ..ops.dialect import Array, Shape, cast, total
 from ..ops.op import Op
 from ..ops.shapes import Patch
 
@@ -50,6 +50,7 @@ class Node:
     shape: Shape  # Of the result. Set when the values are released.
 
     name: str | None = None  # The user's name for the result.
+    numbers: list[Any] | None = None  # Released values that are single numbers, for study to show.
     hooks: Sequence[Callable[[Array], Array]] = ()
     retained: Callable[[], Tensor | None] | None = None  # Whose `.grad` wants this gradient.
     # Set on the result of a Module: (a weak reference to it, when it began, the scope inside).
@@ -62,6 +63,8 @@ class Node:
     def release(self) -> None:
         if self.values is not None:
             self.shape = self.values[-1].shape
+            if not self.shape and isinstance(self, OpNode) and not self.op.options:
+                self.numbers = self.values
             self.values = None
 
     def released_error(self) -> RuntimeError:
@@ -146,14 +149,15 @@ def fit(gradient: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
     An element that broadcasting copied many times gets the sum of its copies' gradients.
     """
     if gradient.shape != shape:
+        given = gradient.shape
         added = gradient.ndim - len(shape)
         if added > 0:
-            gradient = np.add.reduce(gradient, tuple(range(added)))
+            gradient = total(gradient, tuple(range(added)))
         if gradient.shape != shape:
             sizes = shape[len(shape) - gradient.ndim :]
             grown = tuple(axis for axis, size in enumerate(sizes) if size == 1)
-            gradient = np.add.reduce(gradient, grown, keepdims=True)
+            gradient = total(gradient, grown, keepdims=True)
             if gradient.shape != sizes or gradient.ndim < sum(size != 1 for size in shape):
-                raise RuntimeError(f"a gradient of shape {gradient.shape} cannot fit {shape}")
+                raise RuntimeError(f"a gradient of shape {given} cannot fit {shape}")
             gradient = np.reshape(gradient, shape)
     return gradient if gradient.dtype == dtype else cast(gradient, dtype)

@@ -11,7 +11,7 @@ from ..ops import shapes as ops
 from ..ops.dialect import Key, StandIn, is_basic, read_only, require
 from . import dtypes
 from .dims import axis_of
-from .record import Operand, ShapeError, adopt, apply, as_operand, copy_to_array
+from .record import Operand, ShapeError, adopt, apply, as_dtype, as_operand, copy_to_array
 from .views import apply_view
 from .writes import write
 
@@ -23,21 +23,22 @@ def getitem(x: Tensor, index: Any) -> Tensor:
     key = _key(index)
     if is_basic(key):
         return apply_view(ops.index, x, key=key)
+    key, first, picked = _settled(key, x.ndim)
     result = apply(ops.index, x, key=key)
-    if all(getattr(part, "ndim", 0) == 0 for part in key):
+    if not picked:
         # Only while tracing is a 0-d index not an int. Eagerly, this would have been a view.
         result._array = read_only(result._array)
-    order = _pytorch_order(key, x.ndim, result.ndim)
-    return result if order is None else result.permute(order).clone()
+    return result.movedim(range(picked), range(first, first + picked)).clone() if first else result
 
 
 def setitem(x: Tensor, index: Any, values: Operand) -> None:
     key = _key(index)
-    if not is_basic(key) and getattr(values, "ndim", 0) and any(type(part) is int for part in key):
-        picked = x._array[key].shape
-        if order := _pytorch_order(key, x.ndim, len(picked)):
-            spread = as_operand(values).expand([picked[axis] for axis in order])
-            values = spread.permute([order.index(axis) for axis in range(len(order))])
+    if not is_basic(key):
+        key, first, picked = _settled(key, x.ndim)
+        if first and np.ndim(values):
+            shape = getitem(x.detach(), index).shape
+            spread = as_dtype(values, x.dtype).expand(shape)
+            values = spread.movedim(range(first, first + picked), range(picked))
     write(x, key, values)
 
 
@@ -64,28 +65,33 @@ def _key_part(part: Any) -> Any:
     return array.astype(dtypes.int64, copy=False)
 
 
-def _pytorch_order(key: Key, ndim: int, result_ndim: int) -> list[int] | None:
-    """How to reorder NumPy's result of x[0, :, [1, 2]], in which the array's axes come first.
+def _settled(key: Key, ndim: int) -> tuple[Key, int, int]:
+    """A key with arrays that NumPy and PyTorch read alike, how far its axes must then move to the
+    right, and how many axes its arrays pick.
 
-    NumPy counts the 0 as another array, apart from the first. PyTorch applies it beforehand.
+    In x[0, :, [1, 2]] NumPy counts the 0 as another array, and arrays that stand apart put their
+    axes first. PyTorch applies the 0 beforehand, so the axes stay where the array is.
     """
+    arrays = [part for part in key if _is_array(part)]
+    picked = max((1 if part.dtype == dtypes.boolean else part.ndim for part in arrays), default=0)
+    if len(arrays) in (0, len(key)):
+        return key, 0, picked
+    if dots := [place for place, part in enumerate(key) if part is ...]:
+        used = sum(part is not None and part is not ... for part in key)
+        used += sum(part.ndim - 1 for part in arrays if part.dtype == dtypes.boolean)
+        key = (*key[: dots[0]], *[slice(None)] * (ndim - used), *key[dots[0] + 1 :])
     kinds = "".join(
-        ":" if part is None or part is ... or isinstance(part, slice)
-        else "a" if getattr(part, "ndim", 0) else "i"
+        "a" if _is_array(part) else ":" if part is None or isinstance(part, slice) else "i"
         for part in key
-    )  # fmt: skip
-    if "a" not in kinds or ":" not in kinds.strip(":") or ":" in kinds.strip(":i"):
-        return None
-    arrays = [part for part, kind in zip(key, kinds) if kind == "a"]
-    picked = max(1 if part.dtype == dtypes.boolean else part.ndim for part in arrays)
-    first = kinds.index("a")
-    if any(part is ... for part in key[:first]):
-        used = sum(part.ndim if part.dtype == dtypes.boolean else 1 for part in arrays)
-        after = ndim - used - kinds.count("i") + sum(part is None for part in key)
-        before = after - kinds[first:].count(":")
-    else:
-        before = kinds[:first].count(":")
-    return [*range(picked, picked + before), *range(picked), *range(picked + before, result_ndim)]
+    )
+    if ":" not in kinds.strip(":") or ":" in kinds.strip(":i"):
+        return key, 0, picked
+    key = tuple(np.reshape(part, 1) if kind == "i" else part for part, kind in zip(key, kinds))
+    return key, kinds[: kinds.index("a")].count(":"), picked
+
+
+def _is_array(part: Any) -> bool:
+    return hasattr(part, "ndim") and (part.ndim > 0 or part.dtype == dtypes.boolean)
 
 
 def _key_along(name: str, x: Tensor, dim: int, index: Operand) -> Key:
@@ -105,41 +111,102 @@ def _key_along(name: str, x: Tensor, dim: int, index: Operand) -> Key:
 
 
 def _checked(name: str, places: Any, size: int) -> Any:
+    if places.dtype.kind not in "iu":
+        raise TypeError(f"{name} takes integers as indices, not {places.dtype}: use long()")
     message = f"{name} got the index {{}}, outside 0 to {size - 1}"
     require((places >= 0) & (places < size), places, IndexError, message)
     return places
 
 
-def gather(x: Operand, dim: int, index: Operand) -> Tensor:
-    x = as_operand(x)
-    return getitem(x, _key_along("gather", x, dim, index)) if x.ndim else x.clone()
+def gather(input: Operand, dim: int, index: Operand) -> Tensor:
+    input = as_operand(input)
+    return getitem(input, _key_along("gather", input, dim, index)) if input.ndim else input.clone()
 
 
-def index_select(x: Operand, dim: int, index: Operand) -> Tensor:
-    x = as_operand(x)
+def _key_of_slices(name: str, x: Tensor, dim: int, index: Operand) -> Key:
     axis = axis_of(dim, x.ndim)
-    places = _checked("index_select", as_operand(index).reshape(-1)._array, x.shape[axis])
-    return getitem(x, (slice(None),) * axis + (places,))
+    places = _checked(name, as_operand(index).reshape(-1)._array, x.shape[axis])
+    return (slice(None),) * axis + (places,)
 
 
-def scatter(x: Operand, dim: int, index: Operand, src: Any = None, *, value: Any = None) -> Tensor:
-    """A copy of `x` with `src` written where `gather` would read."""
-    result, values = as_operand(x).clone(), value if src is None else src
+def index_select(input: Operand, dim: int, index: Operand) -> Tensor:
+    input = as_operand(input)
+    return getitem(input, _key_of_slices("index_select", input, dim, index))
+
+
+def masked_select(input: Operand, mask: Operand) -> Tensor:
+    spread = as_operand(input).where(mask, 0).to(as_operand(input).dtype)
+    return spread[as_operand(mask).expand(spread.shape)]
+
+
+def scatter(
+    input: Operand, dim: int, index: Operand, src: Any = None, *, value: Any = None
+) -> Tensor:
+    """A copy of `input` with `src` written where `gather` would read."""
+    result, values = as_operand(input).clone(), value if src is None else src
     if getattr(values, "ndim", 0):
-        values = values[tuple(slice(size) for size in as_operand(index).shape)]
+        values = _corner(values, index)
     setitem(result, _key_along("scatter", result, dim, index), values)
     return result
 
 
-def nonzero(x: Operand, *, as_tuple: bool = False) -> Any:
-    places = adopt(np.argwhere(as_operand(x)._array))
+def _corner(src: Operand, index: Operand) -> Tensor:
+    """The part of `src` that `index` has places for."""
+    src, shape = as_operand(src), as_operand(index).shape
+    if src.ndim != len(shape) or any(map(operator.lt, src.shape, shape)):
+        raise ShapeError(f"an index of shape {shape} needs more values than shape {src.shape} has")
+    return src[tuple(map(slice, shape))]
+
+
+def _added(x: Tensor, key: Key, values: Tensor) -> Tensor:
+    return x + apply(ops.scatter_add, values.to(x.dtype), to=x.shape, keys=[_key(key)])
+
+
+def scatter_add(input: Operand, dim: int, index: Operand, src: Operand) -> Tensor:
+    """Like `scatter`, but adds, and a repeated index counts every time."""
+    input = as_operand(input)
+    return _added(input, _key_along("scatter_add", input, dim, index), _corner(src, index))
+
+
+def index_add(
+    input: Operand, dim: int, index: Operand, source: Operand, *, alpha: float = 1
+) -> Tensor:
+    """A copy of `input` with `source` added where `index_select` would read."""
+    input, source = as_operand(input), as_operand(source)
+    key = _key_of_slices("index_add", input, dim, index)
+    if source.shape != (wanted := getitem(input.detach(), key).shape):
+        raise ShapeError(f"index_add needs a source of shape {wanted}, not {source.shape}")
+    return _added(input, key, source * alpha)
+
+
+def nonzero(input: Operand, *, as_tuple: bool = False) -> Any:
+    places = adopt(np.argwhere(as_operand(input)._array))
     return places.unbind(1) if as_tuple else places
 
 
-def one_hot(labels: Operand, num_classes: int = -1) -> Tensor:
-    labels = as_operand(labels)
-    if labels.is_floating_point():
-        raise TypeError(f"one_hot takes integer labels, not {labels.dtype}: use long()")
+def unique(
+    input: Operand, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
+    """The distinct values, always sorted. They have no gradient."""
+    array = as_operand(input).numpy(force=True)
+    values, inverse, counts = np.unique(
+        array, return_inverse=True, return_counts=True, equal_nan=False
+    )
+    found = [values, *[inverse.reshape(array.shape)] * return_inverse, *[counts] * return_counts]
+    return tuple(map(as_operand, found)) if len(found) > 1 else as_operand(values)
+
+
+def bincount(input: Operand, weights: Operand | None = None, minlength: int = 0) -> Tensor:
+    input = as_operand(input)
+    weights = (
+        input.new_ones(input.shape, dtype=dtypes.int64) if weights is None else as_operand(weights)
+    )
+    length = max(minlength, int(input.max()) + 1 if input.numel() else 0)
+    return index_add(weights.new_zeros(length), 0, input, weights)
+
+
+def one_hot(tensor: Operand, num_classes: int = -1) -> Tensor:
+    labels = as_operand(tensor)
     count = int(labels.max()) + 1 if num_classes == -1 else num_classes
     _checked("one_hot", labels._array, count)
     return (labels.unsqueeze(-1) == np.arange(count)).long()

@@ -1,8 +1,9 @@
 """What the current thread is doing: recording a graph, watching ops, or being traced."""
 
 import contextvars
+import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import wraps
 from typing import Any, ParamSpec, Protocol, TypeVar
 
@@ -32,6 +33,8 @@ class Mode(threading.local):
         self.on_forward: Callable[[str, list[Any], Any], None] | None = None
         # Called with each step of a backward pass.
         self.on_backward: Callable[[Any], None] | None = None
+        # Inside a backward pass whose running gradients nobody keeps.
+        self.unwatched = False
 
 
 mode = Mode()
@@ -46,9 +49,8 @@ class set_grad_enabled:
     """Switch recording on or off: at once, for a `with` block, or as a decorator."""
 
     def __init__(self, enabled: bool) -> None:
-        self.enabled = enabled
         self.before = [mode.recording]
-        mode.recording = enabled
+        self.enabled = mode.recording = bool(enabled)
 
     def __enter__(self) -> None:
         mode.recording = self.enabled
@@ -57,15 +59,30 @@ class set_grad_enabled:
         mode.recording = self.before.pop()
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
-        if self.before:
-            self.__exit__()
+        if type(self) is set_grad_enabled and self.before:
+            self.__exit__()  # As a decorator, it should not have switched at once.
 
         @wraps(function)
         def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
             with set_grad_enabled(self.enabled):
                 return function(*args, **kwargs)
 
-        return wrapper
+        @wraps(function)
+        def generator(*args: P.args, **kwargs: P.kwargs) -> Any:
+            # The mode holds while the body runs, and not while it waits at a `yield`.
+            body: Generator[Any, Any, Any] = function(*args, **kwargs)  # type: ignore[assignment]
+            resume, sent = body.send, None
+            while True:
+                try:
+                    value = self(resume)(sent)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, sent = body.send, (yield value)
+                except BaseException as error:
+                    resume, sent = body.throw, error
+
+        return generator if inspect.isgeneratorfunction(function) else wrapper
 
 
 class no_grad(set_grad_enabled):

@@ -41,6 +41,9 @@ UFUNCS: dict[Any, Callable[..., Tensor]] = {
     np.expm1: pointwise.expm1,
     np.log: pointwise.log,
     np.log1p: pointwise.log1p,
+    np.log2: pointwise.log2,
+    np.log10: pointwise.log10,
+    np.arctan2: pointwise.atan2,
     np.sin: pointwise.sin,
     np.cos: pointwise.cos,
     np.arctan: pointwise.atan,
@@ -55,6 +58,8 @@ UFUNCS: dict[Any, Callable[..., Tensor]] = {
     np.greater_equal: pointwise.ge,
     np.bitwise_and: pointwise.bitwise_and,
     np.bitwise_or: pointwise.bitwise_or,
+    np.bitwise_xor: pointwise.bitwise_xor,
+    np.invert: pointwise.bitwise_not,
     np.matmul: products.matmul,
 }
 
@@ -66,6 +71,8 @@ def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.shape: lambda x: x.shape,
+    np.ndim: lambda x: x.ndim,
     np.sum: _reduction(reductions.sum),
     np.mean: _reduction(reductions.mean),
     np.max: _reduction(reductions.amax),
@@ -95,6 +102,8 @@ def array_ufunc(_: Tensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any)
         return UFUNCS[ufunc](*inputs)
     if method == "reduce" and ufunc is np.add and set(kwargs) <= {"axis", "keepdims"}:
         return FUNCTIONS[np.sum](*inputs, **{"axis": 0, **kwargs})
+    if method == "at" and isinstance(inputs[0], core.Tensor):  # Which may ignore "read-only".
+        raise ValueError("NumPy cannot write to a tensor: use index_add_ or an assignment")
     return _on_values(getattr(ufunc, method), inputs, kwargs)
 
 

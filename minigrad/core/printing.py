@@ -11,11 +11,26 @@ from . import dtypes
 if TYPE_CHECKING:
     from .tensor import Tensor
 
+_options: dict[str, Any] = {
+    "precision": 4,
+    "threshold": 1000,
+    "edgeitems": 3,
+    "linewidth": 80,
+    "sci_mode": None,
+}
+
+
+def set_printoptions(precision: int | None = None, **options: Any) -> None:
+    """Also takes `threshold`, `edgeitems`, `linewidth` and `sci_mode`."""
+    if unknown := options.keys() - _options.keys():
+        raise TypeError(f"there is no print option {unknown.pop()}, only {', '.join(_options)}")
+    _options.update(options, precision=_options["precision"] if precision is None else precision)
+
 
 def describe(x: Tensor) -> str:
     """The values, anything unusual about them, and the op that made them."""
     array = np.asarray(x._array)
-    parts = [np.array2string(array, precision=4, separator=", ", prefix="tensor(", **_style(array))]
+    parts = [_numbers(array)]
     if array.size == 0 and array.ndim != 1:
         parts.append(f"size={array.shape}")
     if array.dtype not in (dtypes.float32, dtypes.int64, dtypes.boolean):
@@ -27,10 +42,36 @@ def describe(x: Tensor) -> str:
     return f"tensor({', '.join(parts)})"
 
 
-def _style(array: np.ndarray[Any, Any]) -> dict[str, Any]:
-    """Four decimals, unless every number is whole."""
-    finite = array[np.isfinite(array)]
-    return {"floatmode": "maxprec" if (finite % 1 == 0).all() else "fixed"}
+def _numbers(array: np.ndarray[Any, Any]) -> str:
+    """Floats share one format and one width, chosen as PyTorch chooses them."""
+    formatter: Any = None
+    if array.dtype.kind == "f":
+        shown = array
+        if array.size > _options["threshold"]:
+            edge = _options["edgeitems"]
+            ends = [np.r_[:edge, -edge:0] if n > 2 * edge else np.arange(n) for n in array.shape]
+            shown = array[np.ix_(*ends)]
+        numbers = shown[np.isfinite(shown) & (shown != 0)].astype(float)
+        spec = _spec(abs(numbers))
+        width = max((len(format(number, spec)) for number in numbers), default=1)
+        formatter = {"float_kind": lambda number: format(float(number), spec).rjust(width)}
+    return np.array2string(
+        array,
+        _options["linewidth"] + 1,
+        separator=", ",
+        prefix="tensor(",
+        formatter=formatter,
+        threshold=_options["threshold"],
+        edgeitems=_options["edgeitems"],
+    )
+
+
+def _spec(sizes: np.ndarray[Any, Any]) -> str:
+    low, high = (sizes.min(), sizes.max()) if sizes.size else (1, 1)
+    wide = high / 1000 > low or high > 1e8 or low < 1e-4
+    if wide if _options["sci_mode"] is None else _options["sci_mode"]:
+        return f".{_options['precision']}e"
+    return "#.0f" if (sizes % 1 == 0).all() else f".{_options['precision']}f"
 
 
 def format_tensor(x: Tensor, spec: str) -> str:

@@ -6,25 +6,26 @@ from typing import TYPE_CHECKING
 
 from ..ops import products as ops
 from .record import Operand, ShapeError, apply, as_operand
+from .views import alone
 
 if TYPE_CHECKING:
     from .tensor import Tensor
 
 
-def matmul(a: Operand, b: Operand) -> Tensor:
+def matmul(input: Operand, other: Operand) -> Tensor:
     """The op multiplies matrices, or stacks of them. A vector becomes a row or a column first."""
-    a, b = as_operand(a), as_operand(b)
+    a, b = as_operand(input), as_operand(other)
     if a.ndim == b.ndim == 2:
         return apply(ops.matmul, a, b)
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
         raise ShapeError(f"matmul cannot take shape {a.shape} and {b.shape}: {ops.matmul.hint}.")
     if b.ndim > 2:
         product = apply(ops.matmul, a if a.ndim > 1 else a[None], b)
-        return product if a.ndim > 1 else _alone(product.squeeze(-2))
+        return product if a.ndim > 1 else alone(product.squeeze(-2))
     # One large product is quicker than a stack of small ones, and so is its gradient.
     rows = a.flatten(0, -2) if a.ndim > 1 else a[None]
     product = apply(ops.matmul, rows, b if b.ndim == 2 else b[:, None])
-    return _alone(product.reshape(a.shape[:-1] + b.shape[1:]))
+    return alone(product.reshape(a.shape[:-1] + b.shape[1:]))
 
 
 def linear(input: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
@@ -35,18 +36,12 @@ def linear(input: Operand, weight: Operand, bias: Operand | None = None) -> Tens
     if x._array.ndim == 2:
         return apply(ops.linear, x, weight, 0 if bias is None else bias)
     rows = linear(x.flatten(0, -2) if x.ndim > 1 else x[None], weight, bias)
-    return _alone(rows.reshape(*x.shape[:-1], weight.shape[0]))
+    return alone(rows.reshape(*x.shape[:-1], weight.shape[0]))
 
 
 def contract(a: Operand, of_a: str, b: Operand, of_b: str, of_out: str) -> Tensor:
     """Multiply, and sum over the lettered dimensions that the result lacks."""
     return apply(ops.contract, a, b, of_a=of_a, of_b=of_b, of_out=of_out)
-
-
-def _alone(view: Tensor) -> Tensor:
-    """A view of a tensor that nobody else holds is as good as the tensor."""
-    view._view = None
-    return view
 
 
 def _with_dimensions(name: str, a: Operand, b: Operand, *ndims: int) -> tuple[Tensor, Tensor]:
@@ -59,22 +54,29 @@ def _with_dimensions(name: str, a: Operand, b: Operand, *ndims: int) -> tuple[Te
     return a, b
 
 
-def mm(a: Operand, b: Operand) -> Tensor:
-    return matmul(*_with_dimensions("mm", a, b, 2, 2))
+def addmm(
+    input: Operand, mat1: Operand, mat2: Operand, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    product = mm(mat1, mat2) * alpha
+    return product + as_operand(input) * beta if beta else product
 
 
-def bmm(a: Operand, b: Operand) -> Tensor:
-    return matmul(*_with_dimensions("bmm", a, b, 3, 3))
+def mm(input: Operand, mat2: Operand) -> Tensor:
+    return matmul(*_with_dimensions("mm", input, mat2, 2, 2))
 
 
-def mv(a: Operand, b: Operand) -> Tensor:
-    return matmul(*_with_dimensions("mv", a, b, 2, 1))
+def bmm(input: Operand, mat2: Operand) -> Tensor:
+    return matmul(*_with_dimensions("bmm", input, mat2, 3, 3))
 
 
-def dot(a: Operand, b: Operand) -> Tensor:
-    return matmul(*_with_dimensions("dot", a, b, 1, 1))
+def mv(input: Operand, vec: Operand) -> Tensor:
+    return matmul(*_with_dimensions("mv", input, vec, 2, 1))
 
 
-def outer(a: Operand, b: Operand) -> Tensor:
-    a, b = _with_dimensions("outer", a, b, 1, 1)
-    return a[:, None] * b
+def dot(input: Operand, tensor: Operand) -> Tensor:
+    return matmul(*_with_dimensions("dot", input, tensor, 1, 1))
+
+
+def outer(input: Operand, vec2: Operand) -> Tensor:
+    column, row = _with_dimensions("outer", input, vec2, 1, 1)
+    return column[:, None] * row

@@ -50,7 +50,7 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     try:
         out = QUIET.copy().run(op.forward, *values, **options)
     except ValueError as error:
-        raise _shape_error(op, values, options) from error
+        raise _shape_error(op, values, options, error) from error
 
     result = wrap(out, Storage())
     if tracked and op.rules:
@@ -86,20 +86,32 @@ def as_operand(x: Any) -> Tensor:
     return x if isinstance(x, core.Tensor) else adopt(copy_to_array(x))
 
 
+def as_dtype(x: Any, dtype: dtypes.DType) -> Tensor:
+    """Like `as_operand`, but in `dtype`. A Python float does not pass through float32."""
+    return convert(x, dtype) if isinstance(x, core.Tensor) else adopt(copy_to_array(x, dtype))
+
+
 def copy_to_array(data: Any, dtype: dtypes.DType | None = None) -> Array:
     """A fresh array of `data`. Python floats become float32; arrays keep their dtype."""
     if isinstance(data, core.Tensor):
         data = data._array
-    if isinstance(data, StandIn | np.ndarray | np.generic):
-        plain: Array = data if isinstance(data, StandIn) else np.asarray(data)
-        return plain.astype(dtype or dtypes.supported(data.dtype), order="C")
+    if isinstance(data, StandIn):
+        return _typed(data, dtype, copy=True)
+    if hasattr(data, "__array__"):
+        return _typed(np.asarray(data), dtype, copy=True)
     with core.no_grad():  # A list may hold Tensors, whose values are all that is wanted.
         array = np.array(data, order="C")
     while isinstance(data, list | tuple) and data:
         data = data[0]
     if dtype is None and array.dtype == np.float64 and not hasattr(data, "dtype"):
         dtype = dtypes.float32
-    return array.astype(dtype or dtypes.supported(array.dtype), copy=False)
+    return _typed(array, dtype, copy=False)
+
+
+def _typed(array: Array, dtype: dtypes.DType | None, copy: bool) -> Array:
+    if dtype is None or array.dtype.kind not in "biuf":  # NumPy would turn None into NaN.
+        dtype = dtypes.supported(array.dtype)
+    return QUIET.copy().run(array.astype, dtype, order="C", copy=copy)
 
 
 def _settle(op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -137,9 +149,13 @@ def convert(x: Tensor, dtype: dtypes.DType) -> Tensor:
     return apply(pointwise.cast, x if dtype.kind == "f" else x.detach(), dtype=dtype)
 
 
-def _shape_error(op: Op, values: list[Any], options: dict[str, Any]) -> ShapeError:
+def _shape_error(
+    op: Op, values: list[Any], options: dict[str, Any], error: Exception
+) -> ShapeError:
+    broadcasting = "from the last dimension on, sizes must be equal or 1"
+    hint = op.hint or (broadcasting if "broadcast" in str(error) else str(error).rstrip("."))
     shapes = " and ".join(str(value.shape) for value in values if hasattr(value, "shape"))
     shown = [f"{name}={options[name]}" for name in ("to", "order", "window") if name in options]
     shown += [f"a mask of shape {options['mask'].shape}"] if "mask" in options else []
     detail = f" with {', '.join(shown)}" if shown else ""
-    return ShapeError(f"{op.name} cannot take shape {shapes}{detail}: {op.hint}.")
+    return ShapeError(f"{op.name} cannot take shape {shapes}{detail}: {hint}.")

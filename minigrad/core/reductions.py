@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 from numbers import Integral
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..ops import reductions as ops
@@ -13,7 +14,9 @@ from . import dtypes
 from .dims import Dims, axes_of, axis_of, numpy_spelling
 from .dtypes import DType
 from .pointwise import isclose, maximum, minimum, where
-from .record import Operand, apply, as_operand
+from .record import Operand, ShapeError, apply, as_operand
+from .shapes import cat
+from .views import alone
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -45,48 +48,64 @@ def _widened(x: Operand, dtype: DType | None) -> Tensor:
 
 @numpy_spelling
 def sum(
-    x: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
+    input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
-    total = reduce(ops.sum, _widened(x, dtype), dim, keepdim)
+    total = reduce(ops.sum, _widened(input, dtype), dim, keepdim)
     return total if dtype is None else total.to(dtype)
 
 
 @numpy_spelling
 def mean(
-    x: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
+    input: Operand, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
-    x = _widened(x, dtype)
-    if x._array.dtype == dtypes.float16:  # Whose sums overflow at 65,504.
-        return reduce(ops.mean, x.float(), dim, keepdim).half()
-    return reduce(ops.mean, x, dim, keepdim)
+    input = _widened(input, dtype)
+    if input._array.dtype == dtypes.float16:  # Whose sums overflow at 65,504.
+        return reduce(ops.mean, input.float(), dim, keepdim).half()
+    return reduce(ops.mean, input, dim, keepdim)
 
 
 @numpy_spelling
-def prod(x: Operand, dim: int | None = None, keepdim: bool = False) -> Tensor:
+def prod(input: Operand, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """Multiplies halves together, so that a zero needs no special gradient."""
-    x = _widened(x, None)
-    rest = x.flatten() if dim is None or not x.ndim else x.movedim(dim, 0)
-    result = rest.new_ones(rest.shape[1:])
+    input = _widened(input, None)
+    rest = input.flatten() if dim is None or not input.ndim else input.movedim(dim, 0)
+    result = sum(rest[:0], 0) + 1  # Ones, but part of the graph even if there is no factor.
     while len(rest):
         half, odd = divmod(len(rest), 2)
         result = result * rest[-1] if odd else result
         rest = rest[:half] * rest[half : 2 * half]
-    return result.unsqueeze(dim) if keepdim and dim is not None and x.ndim else result
+    return alone(result.unsqueeze(dim)) if keepdim and dim is not None and input.ndim else result
 
 
 @numpy_spelling
-def cumsum(x: Operand, dim: int) -> Tensor:
-    return _along(ops.cumsum, _widened(x, None), dim)
+def cumsum(input: Operand, dim: int, *, dtype: DType | None = None) -> Tensor:
+    input = _widened(input, dtype)
+    # A running float32 sum stops growing at 2 ** 24.
+    return _along(ops.cumsum, input.double() if input.is_floating_point() else input, dim).to(
+        input.dtype
+    )
 
 
 @numpy_spelling
-def amax(x: Operand, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return reduce(ops.amax, x, dim, keepdim)
+def cumprod(input: Operand, dim: int) -> Tensor:
+    """Each round doubles the number of factors in every element. Zeros need no special case."""
+    result, step = _widened(input, None).clone(), 1
+    length = result.size(dim) if result.ndim else 1
+    while step < length:
+        done, rest = result.split([step, length - step], dim)
+        result = cat([done, rest * result.narrow(dim, 0, length - step)], dim)
+        step *= 2
+    return result
 
 
 @numpy_spelling
-def amin(x: Operand, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return reduce(ops.amin, x, dim, keepdim)
+def amax(input: Operand, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return reduce(ops.amax, input, dim, keepdim)
+
+
+@numpy_spelling
+def amin(input: Operand, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return reduce(ops.amin, input, dim, keepdim)
 
 
 def _place_of(op: Op, x: Operand, dim: int | None, keepdim: bool) -> Tensor:
@@ -96,118 +115,179 @@ def _place_of(op: Op, x: Operand, dim: int | None, keepdim: bool) -> Tensor:
 
 
 @numpy_spelling
-def argmax(x: Operand, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    return _place_of(ops.argmax, x, dim, keepdim)
+def argmax(input: Operand, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    return _place_of(ops.argmax, input, dim, keepdim)
 
 
 @numpy_spelling
-def argmin(x: Operand, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    return _place_of(ops.argmin, x, dim, keepdim)
+def argmin(input: Operand, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    return _place_of(ops.argmin, input, dim, keepdim)
 
 
-def _chosen(op: Op, x: Tensor, dim: int, keepdim: bool) -> Chosen:
-    indices = _place_of(op, x, dim, True)
-    chosen = Chosen(x.gather(dim, indices), indices)
-    return chosen if keepdim else Chosen(*[part.squeeze(dim).clone() for part in chosen])
+def _chosen(x: Operand, dim: Any, indices: Tensor, keepdim: bool = True) -> Chosen:
+    chosen = Chosen(as_operand(x).gather(dim, indices), indices)
+    return chosen if keepdim else Chosen(*[alone(part.squeeze(dim)) for part in chosen])
 
 
 @numpy_spelling
-def max(x: Operand, dim: Any = None, keepdim: bool = False) -> Any:
+def max(input: Operand, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
     """The largest element; with `dim`, values and indices; with a second tensor, `maximum`."""
+    if other is not None or _is_tensor(dim):
+        return maximum(input, dim if other is None else other)
     if dim is None:
-        return amax(x)
-    if not isinstance(dim, Integral):
-        return maximum(x, dim)
-    return _chosen(ops.argmax, as_operand(x), int(dim), keepdim)
+        return amax(input, None, keepdim)
+    return _chosen(input, dim, argmax(input, dim, True), keepdim)
 
 
 @numpy_spelling
-def min(x: Operand, dim: Any = None, keepdim: bool = False) -> Any:
+def min(input: Operand, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
     """The smallest element; with `dim`, values and indices; with a second tensor, `minimum`."""
+    if other is not None or _is_tensor(dim):
+        return minimum(input, dim if other is None else other)
     if dim is None:
-        return amin(x)
-    if not isinstance(dim, Integral):
-        return minimum(x, dim)
-    return _chosen(ops.argmin, as_operand(x), int(dim), keepdim)
+        return amin(input, None, keepdim)
+    return _chosen(input, dim, argmin(input, dim, True), keepdim)
+
+
+def _is_tensor(dim: Any) -> bool:
+    if isinstance(dim, list | tuple):
+        raise TypeError("max and min take one dimension: for several, use amax or amin")
+    return dim is not None and not isinstance(dim, Integral)
 
 
 @numpy_spelling
-def argsort(x: Operand, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Tensor:
+def median(input: Operand, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The lower of the two middle elements, or NaN if there is one."""
+    input = as_operand(input)
+    if dim is None or not input.ndim:
+        middle = median(input.flatten(), 0)
+        return middle.values if dim is None else middle
+    order = argsort(input, dim)  # NaNs come last.
+    middle, last = (order.narrow(dim, start, 1) for start in ((input.size(dim) - 1) // 2, -1))
+    return _chosen(input, dim, where(any(input.isnan(), dim, True), last, middle), keepdim)
+
+
+@numpy_spelling
+def argsort(
+    input: Operand, dim: int = -1, descending: bool = False, *, stable: bool = True
+) -> Tensor:
     """Always stable."""
-    x = as_operand(x)
-    if not descending or not x.ndim:
-        return _along(ops.argsort, x, dim)
-    return x.shape[dim] - 1 - _along(ops.argsort, x.flip(dim), dim).flip(dim)
+    input = as_operand(input)
+    if not descending or not input.ndim:
+        return _along(ops.argsort, input, dim)
+    return input.shape[dim] - 1 - _along(ops.argsort, input.flip(dim), dim).flip(dim)
 
 
 @numpy_spelling
-def sort(x: Operand, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Chosen:
-    indices = argsort(x, dim, descending)
-    return Chosen(as_operand(x).gather(dim, indices), indices)
+def sort(input: Operand, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Chosen:
+    return _chosen(input, dim, argsort(input, dim, descending))
 
 
 @numpy_spelling
-def topk(x: Operand, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Chosen:
-    indices = argsort(x, dim, largest).narrow(dim, 0, k).clone()
-    return Chosen(as_operand(x).gather(dim, indices), indices)
+def topk(
+    input: Operand, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> Chosen:
+    order = argsort(input, dim, largest)
+    return _chosen(input, dim, order.narrow(dim, 0, k).clone() if order.ndim else order)
 
 
 @numpy_spelling
-def any(x: Operand, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return sum(as_operand(x) != 0, dim, keepdim) > 0
+def count_nonzero(input: Operand, dim: Dims = None) -> Tensor:
+    return sum(as_operand(input) != 0, dim)
 
 
 @numpy_spelling
-def all(x: Operand, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return sum(as_operand(x) == 0, dim, keepdim) == 0
+def any(input: Operand, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return sum(as_operand(input) != 0, dim, keepdim) > 0
 
 
-def equal(a: Operand, b: Operand) -> bool:
-    a, b = as_operand(a), as_operand(b)
-    return a.shape == b.shape and bool(all(a == b))
+@numpy_spelling
+def all(input: Operand, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return sum(as_operand(input) == 0, dim, keepdim) == 0
+
+
+def equal(input: Operand, other: Operand) -> bool:
+    input, other = as_operand(input), as_operand(other)
+    return input.shape == other.shape and bool(all(input == other))
 
 
 def allclose(
-    a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+    input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
-    return bool(all(isclose(a, b, rtol, atol, equal_nan)))
+    return bool(all(isclose(input, other, rtol, atol, equal_nan)))
 
 
 @numpy_spelling
 def var(
-    x: Operand,
+    input: Operand,
     dim: Dims = None,
     unbiased: bool = True,
     keepdim: bool = False,
     *,
     correction: float | None = None,
 ) -> Tensor:
-    x = as_operand(x)
+    input = as_operand(input)
     if isinstance(dim, bool):  # var(False)
         unbiased, dim = bool(dim), None
-    count = math.prod(x.shape[axis] for axis in axes_of(dim, x.ndim))
+    if input.dtype == dtypes.float16:  # Whose squares overflow early.
+        return var(input.float(), dim, unbiased, keepdim, correction=correction).half()
+    axes = axes_of(dim, input.ndim)
+    count = math.prod(input.shape[axis] for axis in axes)
+    # Measured from the first element, equal numbers have no spread, however their mean rounds.
+    first = input.detach()[tuple(slice(1 if i in axes else None) for i in range(input.ndim))]
+    input = input - first
     freedom = count - (int(unbiased) if correction is None else correction)
-    return sum((x - mean(x, dim, True)) ** 2, dim, keepdim) / builtins.max(freedom, 0)
+    return sum((input - mean(input, dim, True)) ** 2, dim, keepdim) / builtins.max(freedom, 0)
 
 
-def std(x: Operand, *args: Any, **kwargs: Any) -> Tensor:
+def std(input: Operand, *args: Any, **kwargs: Any) -> Tensor:
     """Takes the arguments of `var`."""
-    return _root(var(x, *args, **kwargs), 2)
+    return _root(var(input, *args, **kwargs), 2)
 
 
 @numpy_spelling
-def norm(x: Operand, p: float | str | None = 2, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    x = as_operand(x)
+def norm(
+    input: Operand, p: float | str | None = 2, dim: Dims = None, keepdim: bool = False
+) -> Tensor:
+    input = as_operand(input)
+    if input.dtype not in (
+        dtypes.float32,
+        dtypes.float64,
+    ):  # Squares would overflow or wrap around.
+        result = norm(input.float(), p, dim, keepdim)
+        return result.half() if input.is_floating_point() else result
     if p is None or p in (2, "fro"):
-        return _root(sum(x * x, dim, keepdim), 2)
+        return _root(sum(input * input, dim, keepdim), 2)
     if isinstance(p, str):
         raise ValueError(f"p is a number or 'fro', not {p!r}")
     if p == 0:
-        return sum(x.sign().abs(), dim, keepdim)
+        return sum(input.sign().abs(), dim, keepdim)
     if p in (math.inf, -math.inf):
-        return (amax if p > 0 else amin)(x.abs(), dim, keepdim)
-    size = x.abs()
+        return (amax if p > 0 else amin)(input.abs(), dim, keepdim)
+    size = input.abs()
     return _root(sum(_root(size, 1 / p) if 0 < p < 1 else size**p, dim, keepdim), p)
+
+
+def _linalg_norm(x: Operand, ord: Any = None, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    if ord not in (None, "fro") and len(axes_of(dim, as_operand(x).ndim)) > 1:
+        raise ValueError(f"the matrix norm of order {ord} is not supported, only 'fro'")
+    return norm(x, ord, dim, keepdim)
+
+
+linalg = SimpleNamespace(
+    norm=_linalg_norm,
+    vector_norm=lambda x, ord=2, dim=None, keepdim=False: norm(x, ord, dim, keepdim),
+)
+
+
+def cdist(x1: Operand, x2: Operand, p: float = 2) -> Tensor:
+    """The distance from each row of `x1` to each row of `x2`."""
+    x1, x2 = as_operand(x1), as_operand(x2)
+    if x1.ndim < 2 or x2.ndim < 2 or x1.shape[-1] != x2.shape[-1]:
+        raise ShapeError(f"cdist needs rows of one length, not shape {x1.shape} and {x2.shape}")
+    # A few rows at a time, since the differences take far more memory than the distances.
+    rows = x1.split(2**22 // (x2.numel() + 1) + 1, -2)
+    return cat([norm(part.unsqueeze(-2) - x2.unsqueeze(-3), p, -1) for part in rows], -2)
 
 
 def _root(x: Tensor, degree: float) -> Tensor:
@@ -217,19 +297,23 @@ def _root(x: Tensor, degree: float) -> Tensor:
 
 
 @numpy_spelling
-def logsumexp(x: Operand, dim: Dims, keepdim: bool = False) -> Tensor:
-    x = as_operand(x)
-    largest = amax(x.detach(), dim, True)  # Any shift gives the same result and gradient.
+def logsumexp(input: Operand, dim: Dims, keepdim: bool = False) -> Tensor:
+    input = as_operand(input)
+    input = input if input.is_floating_point() else input.float()
+    if not input.numel():
+        return sum(input, dim, keepdim) - math.inf
+    largest = amax(input.detach(), dim, True)  # Any shift gives the same result and gradient.
     shift = where(largest.isfinite(), largest, 0)
-    total = sum((x - shift).exp(), dim, keepdim)
+    total = sum((input - shift).exp(), dim, keepdim)
     return total.log() + shift.reshape(total.shape)
 
 
 @numpy_spelling
-def log_softmax(x: Operand, dim: int, dtype: DType | None = None) -> Tensor:
-    return _along(ops.log_softmax, _widened(x, dtype), dim)
+def log_softmax(input: Operand, dim: int, dtype: DType | None = None) -> Tensor:
+    input = _widened(input, dtype)
+    return _along(ops.log_softmax, input, dim) if input.numel() else input * 1.0
 
 
 @numpy_spelling
-def softmax(x: Operand, dim: int, dtype: DType | None = None) -> Tensor:
-    return log_softmax(x, dim, dtype).exp()
+def softmax(input: Operand, dim: int, dtype: DType | None = None) -> Tensor:
+    return log_softmax(input, dim, dtype).exp()

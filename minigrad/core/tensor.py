@@ -28,7 +28,7 @@ from . import (
 from .dims import axis_of
 from .dtypes import DType
 from .graph import Node, Storage
-from .record import Operand, ShapeError, as_operand, convert, wrap
+from .record import Operand, ShapeError, as_dtype, as_operand, convert, wrap
 from .views import View, memory_of
 from .writes import in_place
 
@@ -95,7 +95,7 @@ class Tensor(StandIn):
     @grad.setter
     def grad(self, gradient: Operand | None) -> None:
         if gradient is not None:
-            gradient = convert(as_operand(gradient), self.dtype)
+            gradient = as_dtype(gradient, self.dtype)
             if gradient.shape != self.shape:
                 raise ShapeError(f"a gradient of shape {gradient.shape} cannot fit {self.shape}")
         self._grad = gradient
@@ -188,7 +188,10 @@ class Tensor(StandIn):
     def numel(self) -> builtins.int:
         return math.prod(self.shape)
 
-    nelement = numel
+    ndimension, nelement = dim, numel
+
+    def element_size(self) -> builtins.int:
+        return self.dtype.itemsize
 
     def is_floating_point(self) -> builtins.bool:
         return self.dtype.kind == "f"
@@ -280,7 +283,10 @@ class Tensor(StandIn):
     def cuda(self, *_: Any, **__: Any) -> Tensor:
         return self.to("cuda")
 
-    type = type_as = to
+    def type(self, dtype: Any = None) -> Any:
+        return str(self.dtype) if dtype is None else self.to(dtype)
+
+    type_as = to
     half, float, double = _cast(dtypes.float16), _cast(dtypes.float32), _cast(dtypes.float64)
     byte, int, long = _cast(dtypes.uint8), _cast(dtypes.int32), _cast(dtypes.int64)
     bool = _cast(dtypes.boolean)
@@ -307,6 +313,7 @@ class Tensor(StandIn):
     sign = pointwise.sign
     floor = pointwise.floor
     ceil = pointwise.ceil
+    trunc = pointwise.trunc
     round = pointwise.round
     square = pointwise.square
     sqrt = pointwise.sqrt
@@ -321,7 +328,10 @@ class Tensor(StandIn):
     sin = pointwise.sin
     cos = pointwise.cos
     tan = pointwise.tan
+    asin = pointwise.asin
+    acos = pointwise.acos
     atan = pointwise.atan
+    atan2 = pointwise.atan2
     sinh = pointwise.sinh
     cosh = pointwise.cosh
     tanh = pointwise.tanh
@@ -331,6 +341,8 @@ class Tensor(StandIn):
     maximum = pointwise.maximum
     minimum = pointwise.minimum
     clamp = clip = pointwise.clamp
+    clamp_min = pointwise.clamp_min
+    clamp_max = pointwise.clamp_max
     masked_fill = pointwise.masked_fill
     nan_to_num = pointwise.nan_to_num
     clone = pointwise.clone
@@ -347,6 +359,7 @@ class Tensor(StandIn):
     logical_not = pointwise.logical_not
     logical_and = pointwise.logical_and
     logical_or = pointwise.logical_or
+    logical_xor = pointwise.logical_xor
     bitwise_not = __invert__ = pointwise.bitwise_not
     bitwise_and = __and__ = pointwise.bitwise_and
     bitwise_or = __or__ = pointwise.bitwise_or
@@ -356,6 +369,9 @@ class Tensor(StandIn):
     mean = reductions.mean
     prod = reductions.prod
     cumsum = reductions.cumsum
+    cumprod = reductions.cumprod
+    count_nonzero = reductions.count_nonzero
+    median = reductions.median
     max = reductions.max
     min = reductions.min
     amax = reductions.amax
@@ -385,13 +401,17 @@ class Tensor(StandIn):
     squeeze = shapes.squeeze
     unsqueeze = shapes.unsqueeze
     permute = shapes.permute
-    transpose = shapes.transpose
+    transpose = swapaxes = shapes.transpose
     t = shapes.t
     movedim = shapes.movedim
     expand = broadcast_to = shapes.expand
     expand_as = shapes.expand_as
     repeat = shapes.repeat
+    tile = shapes.tile
+    repeat_interleave = shapes.repeat_interleave
+    roll = shapes.roll
     flip = shapes.flip
+    unfold = shapes.unfold
     contiguous = shapes.contiguous
     narrow = shapes.narrow
     split = shapes.split
@@ -400,15 +420,23 @@ class Tensor(StandIn):
     tril = shapes.tril
     triu = shapes.triu
     diag = shapes.diag
+    diagonal = shapes.diagonal
+    trace = shapes.trace
 
     gather = indexing.gather
     index_select = indexing.index_select
     scatter = indexing.scatter
+    scatter_add = indexing.scatter_add
+    index_add = indexing.index_add
+    masked_select = indexing.masked_select
+    unique = indexing.unique
+    bincount = indexing.bincount
     nonzero = indexing.nonzero
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem
 
     matmul = __matmul__ = products.matmul
+    addmm = products.addmm
     mm = products.mm
     bmm = products.bmm
     mv = products.mv
@@ -450,6 +478,17 @@ class Tensor(StandIn):
     lerp_ = in_place(lerp)
     masked_fill_ = in_place(masked_fill)
     scatter_ = in_place(scatter)
+    scatter_add_ = in_place(scatter_add)
+    index_add_ = in_place(index_add)
+    clamp_min_ = in_place(clamp_min)
+    clamp_max_ = in_place(clamp_max)
+    sign_ = in_place(sign)
+    floor_ = in_place(floor)
+    round_ = in_place(round)
+    tril_ = in_place(tril)
+    triu_ = in_place(triu)
+    squeeze_ = writes.reshaping(squeeze)
+    unsqueeze_ = writes.reshaping(unsqueeze)
 
     __radd__ = _reflected(add)
     __rsub__ = _reflected(sub)

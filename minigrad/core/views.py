@@ -49,3 +49,9 @@ def apply_view(op: Op, x: Operand, **options: Any) -> Tensor:
         result._storage = x._storage
         result._view = x._view or View(x, x._node)
     return result
+
+
+def alone(view: Tensor) -> Tensor:
+    """A view of a tensor that nobody else holds is as good as the tensor."""
+    view._view = None
+    return view

@@ -17,6 +17,7 @@ Array: TypeAlias = Any  # An ndarray, a NumPy scalar, or a StandIn.
 Shape: TypeAlias = tuple[int, ...]
 Key: TypeAlias = tuple[Any, ...]  # What goes between square brackets.
 P = ParamSpec("P")
+_LONG = 2**14
 
 
 class StandIn:
@@ -83,6 +84,20 @@ def require(holds: Array, values: Array, error: type[Exception], message: str) -
         raise error(message.format(np.broadcast_to(values, holds.shape)[~holds][0]))
 
 
+def total(x: Array, axes: Shape, keepdims: bool = False) -> Array:
+    """np.sum, but accurate along any axis.
+
+    Except along the axis that lies innermost in memory, NumPy adds one number at a time, so that
+    a million float32 tenths come out 1% too large.
+    """
+    add: Any = np.add
+    if type(x) is np.ndarray and (x.size > _LONG or x.itemsize == 2) and x.dtype.kind == "f":
+        in_turn = math.prod(x.shape[axis] for axis in axes if x.strides[axis] != x.itemsize)
+        if in_turn > _LONG or x.itemsize == 2:
+            return add.reduce(x, axes, np.float64, keepdims=keepdims).astype(x.dtype)
+    return add.reduce(x, axes, keepdims=keepdims)
+
+
 def is_basic(key: Key) -> bool:
     """Whether a key holds no arrays, and so picks a view in which no element repeats."""
     return not any(isinstance(part, np.ndarray | StandIn) for part in key)
@@ -99,7 +114,7 @@ def put(x: Array, key: Key, values: Array) -> Array:
 @overridable
 def last_writes(shape: Shape, *key: Any) -> Array:
     """Which of the values assigned at `key` stay, when an index may repeat."""
-    writer = np.zeros(shape, np.int64)
+    writer = np.empty(shape, np.int64)  # Only the places at `key` are ever touched.
     picked = writer[key]
     turns = np.arange(picked.size).reshape(picked.shape)
     writer[key] = turns

@@ -5,6 +5,8 @@ from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
+AT_HAND = ("out", "g", "shape", "position")
+
 
 class Op:
     """A primitive operation on arrays.
@@ -35,11 +37,15 @@ class Op:
         self.name = name
         self.forward = forward
         self.floats = floats  # Integer inputs become floats first.
-        self.hint = hint or "from the last dimension on, sizes must be equal or 1"
+        self.hint = hint  # What to tell the user when the shapes do not fit.
 
+        if not hasattr(forward, "__code__"):
+            raise TypeError(f"{name}'s forward must name its inputs, as `lambda x: np.exp(x)` does")
         code = forward.__code__
         self.inputs = code.co_varnames[: code.co_argcount]
         self.options = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+        if taken := set(AT_HAND) & {*self.inputs, *self.options}:
+            raise TypeError(f"{name}'s forward cannot use the name {taken.pop()}: rules ask for it")
         self.rules: Iterable[Rule] = ()
         if rules and not self.inputs:
             self.rules = repeat(Rule(rules["inputs"], self))
@@ -63,9 +69,9 @@ class Rule:
     def __init__(self, function: Callable[..., Any], op: Op) -> None:
         names = function.__code__.co_varnames[: function.__code__.co_argcount]
         # Counted from the end, so that the number of inputs does not matter.
-        known = [*op.inputs, *op.options, "out", "g", "shape", "position"]
-        if unknown := set(names) - set(known):
-            raise TypeError(f"a rule of {op.name} asks for {sorted(unknown)}; it may use {known}")
+        known = [*op.inputs, *op.options, *AT_HAND]
+        if not names or not set(names) <= set(known):
+            raise TypeError(f"a rule of {op.name} asks for {list(names)}; it may use {known}")
         places = [known.index(name) - len(known) for name in names]
 
         self.function = function

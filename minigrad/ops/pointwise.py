@@ -5,8 +5,20 @@ import math
 import numpy as np
 
 from . import dialect
-from .dialect import keep
+from .dialect import Array, keep
 from .op import Op
+
+
+def _power_slope(a: Array, b: Array) -> Array:
+    # a ** 0 is flat even at a = 0, where the usual formula would give 0 * inf.
+    flat = b == 0 if isinstance(b, int | float) else (a == 0) & (b == 0)
+    return b * a ** (b - 1 + flat)
+
+
+def _unless_beaten(g: Array, beaten: Array, beaten_or_tied: Array) -> Array:
+    """All of `g` for the winner, or for a NaN, and half of it for each side of a tie."""
+    return (keep(g, ~beaten) + keep(g, ~beaten_or_tied)) / 2
+
 
 # fmt: off
 add = Op("add", lambda a, b: a + b,
@@ -28,10 +40,9 @@ div = Op("div", lambda a, b: a / b, floats=True,
 neg = Op("neg", lambda x: -x,
          x=lambda g: -g)
 
-# The comparisons keep 0 * inf out: a ** 0 is flat in a, and 0 ** b is flat in b.
 pow = Op("pow", lambda a, b: a ** b,
-         a=lambda g, a, b: g * b * a ** (b - (b != 0)),
-         b=lambda g, a, out: g * out * np.log(a + (a == 0)))
+         a=lambda g, a, b: g * _power_slope(a, b),
+         b=lambda g, a, out: g * out * np.log(a + (a == 0)))  # 0 ** b is flat in b.
 
 sqrt = Op("sqrt", lambda x: np.sqrt(x), floats=True,
           x=lambda g, out: g / (2 * out))
@@ -48,6 +59,13 @@ log = Op("log", lambda x: np.log(x), floats=True,
 log1p = Op("log1p", lambda x: np.log1p(x), floats=True,
            x=lambda g, x: g / (1 + x))
 
+# As log(x) / log(10), the logarithm of 1000 would fall just short of 3.
+log10 = Op("log10", lambda x: np.log10(x), floats=True,
+           x=lambda g, x: g / (x * math.log(10)))
+
+log2 = Op("log2", lambda x: np.log2(x), floats=True,
+          x=lambda g, x: g / (x * math.log(2)))
+
 sin = Op("sin", lambda x: np.sin(x), floats=True,
          x=lambda g, x: g * np.cos(x))
 
@@ -56,6 +74,10 @@ cos = Op("cos", lambda x: np.cos(x), floats=True,
 
 atan = Op("atan", lambda x: np.arctan(x), floats=True,
           x=lambda g, x: g / (1 + x * x))
+
+atan2 = Op("atan2", lambda a, b: np.arctan2(a, b), floats=True,
+           a=lambda g, a, b: g * b / (a * a + b * b),
+           b=lambda g, a, b: -g * a / (a * a + b * b))
 
 erf = Op("erf", lambda x: dialect.erf(x), floats=True,
          x=lambda g, x: g * np.exp(-x * x) * (2 / math.sqrt(math.pi)))
@@ -77,14 +99,13 @@ relu = Op("relu", lambda x: np.maximum(x, 0),
 absolute = Op("abs", lambda x: abs(x),
               x=lambda g, x: g * np.sign(x))
 
-# A tie splits the gradient in half.
 maximum = Op("maximum", lambda a, b: np.maximum(a, b),
-             a=lambda g, a, b: (keep(g, a > b) + keep(g, a >= b)) / 2,
-             b=lambda g, a, b: (keep(g, b > a) + keep(g, b >= a)) / 2)
+             a=lambda g, a, b: _unless_beaten(g, a < b, a <= b),
+             b=lambda g, a, b: _unless_beaten(g, b < a, b <= a))
 
 minimum = Op("minimum", lambda a, b: np.minimum(a, b),
-             a=lambda g, a, b: (keep(g, a < b) + keep(g, a <= b)) / 2,
-             b=lambda g, a, b: (keep(g, b < a) + keep(g, b <= a)) / 2)
+             a=lambda g, a, b: _unless_beaten(g, a > b, a >= b),
+             b=lambda g, a, b: _unless_beaten(g, b > a, b >= a))
 
 where = Op("where", lambda a, b, *, mask: np.where(mask, a, b),
            a=lambda g, mask: keep(g, mask),
@@ -104,6 +125,10 @@ floor = Op("floor", lambda x: np.floor(x),
 rint = Op("round", lambda x: np.rint(x),
           x=lambda g: keep(g, False))
 
+floor_divide = Op("floor_divide", lambda a, b: a // b,
+                  a=lambda g: keep(g, False),
+                  b=lambda g: keep(g, False))
+
 # The engine gives every gradient the dtype of its tensor, so this rule has nothing to do.
 cast = Op("cast", lambda x, *, dtype: dialect.cast(x, dtype),
           x=lambda g: g)
@@ -112,7 +137,6 @@ clone = Op("clone", lambda x: dialect.contiguous(x),
            x=lambda g: g)
 # fmt: on
 
-floor_divide = Op("floor_divide", lambda a, b: a // b)
 eq = Op("eq", lambda a, b: a == b)
 ne = Op("ne", lambda a, b: a != b)
 lt = Op("lt", lambda a, b: a < b)

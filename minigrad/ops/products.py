@@ -13,6 +13,8 @@ def einsum(a: Array, b: Array, letters: tuple[str, str, str]) -> Array:
     if of_out and of_out[-1] not in of_b:  # Keep the result's last axis last in memory.
         a, b, of_a, of_b = b, a, of_b, of_a
     sizes = dict(zip(of_a + of_b, a.shape + b.shape))
+    if a.shape != tuple(sizes[letter] for letter in of_a):
+        raise ValueError("a letter stands for two sizes")
     batch = [letter for letter in of_out if letter in of_a and letter in of_b]
     rows = [letter for letter in of_out if letter not in of_b]
     columns = [letter for letter in of_out if letter not in of_a]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .dialect import Array, Shape, keep
+from .dialect import Array, Shape, keep, total
 from .op import Op
 
 
@@ -21,8 +21,12 @@ def _count(shape: Shape, axes: Shape) -> int:
     return math.prod([shape[axis] for axis in axes])
 
 
+def _winners(x: Array, out: Array, axes: Shape) -> Array:
+    return (x == _lined_up(out, x.shape, axes)) | (x != x)  # A NaN beats every number.
+
+
 def _share_among_ties(g: Array, x: Array, out: Array, axes: Shape) -> Array:
-    winners = x == _lined_up(out, x.shape, axes)
+    winners = _winners(x, out, axes)
     return keep(_lined_up(g, x.shape, axes) / np.sum(winners, axes, keepdims=True), winners)
 
 
@@ -30,7 +34,7 @@ def _give_to_first(g: Array, x: Array, out: Array, axes: Shape) -> Array:
     # Number the places backwards: then the first winner is the one with the highest number.
     sizes = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
     numbers = np.arange(math.prod(sizes), 0, -1, dtype=np.int32).reshape(sizes)
-    first = np.max((x == _lined_up(out, x.shape, axes)) * numbers, axes, keepdims=True)
+    first = np.max(_winners(x, out, axes) * numbers, axes, keepdims=True)
     return keep(_lined_up(g, x.shape, axes), first == numbers)
 
 
@@ -40,11 +44,10 @@ def _log_softmax(x: Array, *, axis: int) -> Array:
 
 
 # fmt: off
-sum = Op("sum", lambda x, *, axes, keepdims: np.sum(x, axes, keepdims=keepdims),
+sum = Op("sum", lambda x, *, axes, keepdims: total(x, axes, keepdims),
          x=lambda g, shape, axes: _spread(g, shape, axes))
 
-mean = Op("mean",
-          lambda x, *, axes, keepdims: np.sum(x, axes, keepdims=keepdims) / _count(x.shape, axes),
+mean = Op("mean", lambda x, *, axes, keepdims: total(x, axes, keepdims) / _count(x.shape, axes),
           floats=True,
           x=lambda g, shape, axes: _spread(g / _count(shape, axes), shape, axes))
 
@@ -67,6 +70,10 @@ log_softmax = Op("log_softmax", _log_softmax, floats=True, hint=amax.hint,
                  x=lambda g, out, axis: g - np.exp(out) * np.sum(g, axis, keepdims=True))
 # fmt: on
 
-argmax = Op("argmax", lambda x, *, axis, keepdims: np.argmax(x, axis, keepdims=keepdims))
-argmin = Op("argmin", lambda x, *, axis, keepdims: np.argmin(x, axis, keepdims=keepdims))
+argmax = Op(
+    "argmax", lambda x, *, axis, keepdims: np.argmax(x, axis, keepdims=keepdims), hint=amax.hint
+)
+argmin = Op(
+    "argmin", lambda x, *, axis, keepdims: np.argmin(x, axis, keepdims=keepdims), hint=amax.hint
+)
 argsort = Op("argsort", lambda x, *, axis: np.argsort(x, axis, kind="stable"))

@@ -1,0 +1,28 @@
+"""Running an Op of the user's own, with the checks that the built-in ones do not need."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core import record
+from ..core.tensor import Tensor
+from ..ops.op import Op
+
+
+def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
+    """Run `op` on Tensors, arrays or numbers, and record it in the graph."""
+    if op.inputs and len(operands) != len(op.inputs):
+        raise TypeError(f"{op.name} takes the inputs {op.inputs}, but got {len(operands)}")
+    options = {**(op.forward.__kwdefaults__ or {}), **options}
+    for name, option in options.items():
+        if isinstance(option, Tensor) and option.requires_grad:
+            raise TypeError(f"{op.name}'s option `{name}` gets no gradient: make it an input")
+        if isinstance(option, Tensor | np.ndarray):  # Backward needs it as it is now.
+            options[name] = record.copy_to_array(option)
+
+    result = record.apply(op, *operands, **options)
+    if not hasattr(result._array, "dtype"):
+        raise TypeError(f"{op.name} must return an array, not {type(result._array).__name__}")
+    # A result that shared an input's memory would change with it, behind the graph's back.
+    arrays = [x._array for x in operands if isinstance(x, Tensor)]
+    return result.clone() if any(np.may_share_memory(result._array, x) for x in arrays) else result

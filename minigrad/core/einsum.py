@@ -1,0 +1,75 @@
+"""einsum, as a chain of products of two tensors at a time."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .products import contract
+from .record import ShapeError, as_operand
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+_TERM = r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*"
+
+
+def einsum(equation: str, *operands: Any) -> Tensor:
+    """Multiply from left to right, summing over each letter once nothing later needs it."""
+    if len(operands) == 1 and isinstance(operands[0], list | tuple):
+        operands = tuple(operands[0])
+    tensors = [as_operand(x) for x in operands]
+    terms, of_out = _parse(equation.replace(" ", ""), tensors)
+    sizes: dict[str, int] = {}
+    for letter, size in [pair for x, term in zip(tensors, terms) for pair in zip(term, x.shape)]:
+        if sizes.get(letter, 1) == 1:
+            sizes[letter] = size
+        elif size not in (1, sizes[letter]):
+            shapes = [x.shape for x in tensors]
+            raise ShapeError(f"in {equation!r}, shapes {shapes} give one letter two sizes")
+
+    for place, (x, term) in enumerate(zip(tensors, terms)):
+        later = "".join(terms[place + 1 :]) + of_out
+        x, term = _diagonals(x.expand([sizes[letter] for letter in term]), term)
+        if place == 0:
+            result, of_result = _summed(x, term, later)
+        else:
+            x, term = _summed(x, term, of_result + later)
+            kept = "".join(dict.fromkeys(s for s in of_result + term if s in later))
+            result, of_result = contract(result, of_result, x, term, kept), kept
+    return result.permute([of_result.index(letter) for letter in of_out]).clone()
+
+
+def _parse(equation: str, tensors: list[Tensor]) -> tuple[list[str], str]:
+    """The letters of each operand and of the result. Digits name the dimensions of a `...`."""
+    left, arrow, of_out = equation.partition("->")
+    terms = left.split(",")
+    if len(terms) != len(tensors) or not all(re.fullmatch(_TERM, t) for t in [*terms, of_out]):
+        raise ValueError(f"{equation!r} is not an equation for {len(tensors)} tensors")
+    if not arrow:
+        of_out = "..." + "".join(sorted(s for s in left if s.isalpha() and left.count(s) == 1))
+    counts = [x.ndim - len(t) + 3 if "..." in t else 0 for x, t in zip(tensors, terms)]
+    digits = ["".join(map(str, reversed(range(count)))) for count in [*counts, max(counts)]]
+    *terms, of_out = [t.replace("...", dots) for t, dots in zip([*terms, of_out], digits)]
+    if [len(term) for term in terms] != [x.ndim for x in tensors]:
+        shapes = [x.shape for x in tensors]
+        raise ShapeError(f"{equation!r} needs a letter for each dimension of shapes {shapes}")
+    if len(set(of_out)) < len(of_out) or not set(of_out) <= set("".join(terms)):
+        raise ValueError(f"in {equation!r}, the result may only use the operands' letters, once")
+    return terms, of_out
+
+
+def _diagonals(x: Tensor, term: str) -> tuple[Tensor, str]:
+    """A letter that repeats takes the diagonal."""
+    letters = "".join(dict.fromkeys(term))
+    if letters == term:
+        return x, term
+    places = np.indices([x.shape[term.index(letter)] for letter in letters], sparse=True)
+    return x[tuple(places[letters.index(letter)] for letter in term)], letters
+
+
+def _summed(x: Tensor, term: str, needed: str) -> tuple[Tensor, str]:
+    axes = [axis for axis, letter in enumerate(term) if letter not in needed]
+    return x.sum(axes) if axes else x, "".join(letter for letter in term if letter in needed)

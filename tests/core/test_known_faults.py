@@ -1,0 +1,210 @@
+"""Faults that other autograd libraries have had, each with its right value."""
+
+import math
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import minigrad
+from minigrad import tensor
+from minigrad.core.shapes import unfold_windows
+
+
+def variable(values):
+    return tensor(values, requires_grad=True)
+
+
+def slope(function, values):
+    x = variable(values)
+    function(x).sum().backward()
+    return x.grad.tolist()
+
+
+@pytest.mark.parametrize(
+    ("function", "at", "wanted"),
+    [
+        (lambda a: (b := a + a) + b, 1.0, 4),
+        (lambda x: x * minigrad.ones(5, 4), [1.0], [20]),
+        (lambda x: x * minigrad.ones(0, 4), [1.0], [0]),
+        (lambda y: y[[0, 0]], [1.0, 1.0], [2, 0]),
+        (lambda y: y[[-1, 1]][:, [0, 0]], [[1.0], [1.0]], [[0], [4]]),
+        (lambda y: y.gather(0, tensor([1, 1, 1])), [1.0, 1.0], [0, 3]),
+        (lambda v: minigrad.zeros(2).scatter(0, tensor([0, 0]), v), [1.0, 1.0], [0, 1]),
+        (lambda x: minigrad.stack([x, x]).max(), 1.0, 1),
+        (lambda x: minigrad.stack([x, x]).min(0).values, 1.0, 1),
+        (lambda x: x[0].maximum(x[1]), [1.0, 1.0], [0.5, 0.5]),
+        (lambda x: x[0].minimum(x[1]), [1.0, 1.0], [0.5, 0.5]),
+        (lambda x: x**0, 0.0, 0),
+        (lambda x: x ** minigrad.zeros(2), 0.0, 0),
+        (lambda x: x**1 + x**2, 0.0, 1),
+        (lambda b: tensor([0.0, 2.0]) ** b, [1.0, 1.0], [0, 2 * math.log(2)]),
+        (lambda b: 0**b, 2.0, 0),
+        (minigrad.sigmoid, [-100.0, 100.0], [0, 0]),
+        (minigrad.tanh, [-100.0, 100.0], [0, 0]),
+        (lambda x: x.logsumexp(0), [1e8, 1e8], [0.5, 0.5]),
+        (lambda x: x.log_softmax(0)[0], [1e8, 1e8], [0.5, -0.5]),
+        (lambda x: x.logsumexp(0), [0.0, -math.inf], [1, 0]),
+        *[(lambda x, p=p: x.norm(p), [0.0, 0.0], [0, 0]) for p in (0.5, 1, 2, 3, math.inf)],
+        (minigrad.std, [1.0, 1.0, 1.0], [0, 0, 0]),
+        *[(minigrad.std, [0.1] * count, [0] * count) for count in range(2, 12)],
+        (lambda x: minigrad.cdist(x, x), [[1.0], [3.0]], [[-2], [2]]),
+        (minigrad.prod, [0.0, 2.0, 3.0], [6, 0, 0]),
+        (lambda x: x.relu().sqrt(), [-1.0, 4.0], [0, 0.25]),
+        (lambda x: unfold_windows(x, (3,), (2,), (1,)).amax(0), [0.0, 0, 1, 0, 0], [0, 0, 2, 0, 0]),
+    ],
+)
+def test_gradient(function, at, wanted):
+    np.testing.assert_allclose(slope(function, at), wanted, atol=1e-6)
+
+
+def test_a_power_has_its_mixed_second_derivative_at_exponent_zero():
+    a, b = variable(2.0), variable(0.0)
+    (of_a,) = minigrad.autograd.grad(a**b, a, create_graph=True)
+    assert minigrad.autograd.grad(of_a, b)[0].item() == 0.5
+
+
+def test_second_backward():
+    a, b = variable(1.0), variable(1.0)
+    e = (a + b) * 1
+    e.backward(retain_graph=True)
+    e.backward()
+    assert a.grad.item() == 2
+    with pytest.raises(RuntimeError, match="retain_graph=True"):
+        e.backward()
+    assert a.grad.item() == 2
+
+
+def test_a_failed_pass_changes_no_gradient():
+    a, b = variable(1.0), variable(1.0)
+    loss = b * b + a
+    b.data += 1
+    with pytest.raises(RuntimeError, match="changed in place"):
+        loss.backward()
+    assert a.grad is None and minigrad.is_grad_enabled()
+
+
+def test_a_deep_graph_runs_and_is_freed():
+    y = x = variable(0.0)
+    for _ in range(100_000):
+        y = y + 1
+    y.backward()
+    del y
+    assert x.grad.item() == 1
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize("join", [minigrad.add, lambda x, y: (x.T + y.T).T, lambda x, y: x + y[:]])
+def test_gradients_share_no_memory(join, create_graph):
+    x, y, upstream = variable([[1.0]]), variable([[1.0]]), minigrad.ones(1, 1)
+    z = join(x, y)
+    z.retain_grad()
+    z.backward(upstream, create_graph=create_graph)
+    for value, held in enumerate([x.grad, y.grad, z.grad], 2):
+        held.data.fill_(value)
+    assert [t.item() for t in (upstream, x.grad, y.grad, z.grad)] == [1, 2, 3, 4]
+
+
+def test_quotient_with_a_shared_input():
+    x, y = variable(1.0), variable(1.0)
+    (x / (x + y)).backward()
+    x.grad *= 2
+    assert (x.grad.item(), y.grad.item()) == (0.5, -0.25)
+
+
+def test_a_hook_that_writes_to_its_gradient_disturbs_no_other():
+    x, y = variable([1.0]), variable([1.0])
+    x.register_hook(lambda g: g.mul_(5))
+    (x + y).backward()
+    assert (x.grad.item(), y.grad.item()) == (5, 1)
+
+
+@pytest.mark.parametrize("shape", [(), (2, 2)])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x**2, minigrad.mean, minigrad.max, minigrad.std, minigrad.norm, minigrad.sigmoid,
+        lambda x: x * np.float64(2), lambda x: np.float64(2) / x, lambda x: 2.0**x,
+        lambda x: x * np.int64(2), lambda x: x * tensor(2), lambda x: x.clamp(np.float64(0)),
+    ],
+)  # fmt: skip
+def test_float32_stays_float32(function, shape):
+    x = minigrad.ones(shape, requires_grad=True)
+    y = function(x)
+    y.sum().backward()
+    assert y.dtype == x.grad.dtype == minigrad.float32
+
+
+def test_mixed_widths_promote_and_each_gradient_keeps_its_own():
+    narrow, wide = variable([[1.0]]), variable(np.ones((1, 1)))
+    product = narrow @ wide
+    product.backward()
+    assert (product.dtype, narrow.grad.dtype, wide.grad.dtype) == ("float64", "float32", "float64")
+
+
+def test_a_python_float_reaches_float64_whole():
+    x = variable(np.float64(0))
+    x.add(0.1, alpha=1).backward(0.1)
+    filled = minigrad.zeros(1).double()
+    filled[:] = [0.1]
+    assert x.add(0.1, alpha=1).item() == x.grad.item() == filled.item() == 0.1
+
+
+def test_long_float32_sums_are_accurate_along_any_axis():
+    tenths = minigrad.full((1_000_000, 2), 0.1)
+    bias = minigrad.zeros(2, requires_grad=True)
+    (tenths + bias).backward(tenths)
+    for total in (tenths.sum(0), tenths.T.mean(1) * 1e6, tenths.cumsum(0)[-1], bias.grad):
+        np.testing.assert_allclose(total, [1e5, 1e5], rtol=1e-6)
+    assert minigrad.ones(4096, 2).half().sum(0).tolist() == [4096, 4096]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.full((1, 1), 2.0) @ x, lambda x: np.float64(2) * x,
+        lambda x: np.ones(1) + 2 * x, lambda x: minigrad.where(np.ones(2, bool), x, 0),
+        lambda x: np.ones(2) - -x, lambda x: np.sum(np.multiply(x, 2)), lambda x: np.stack([x, x]),
+        lambda x: minigrad.cat([np.ones(1), x, x]),
+    ],
+)  # fmt: skip
+def test_numpy_on_the_left_stays_in_the_graph(function):
+    assert slope(function, [1.0]) == [2]
+
+
+def test_negative_axes():
+    x = minigrad.arange(24.0).reshape(2, 3, 4).requires_grad_()
+    upstream = minigrad.arange(24.0).reshape(2, 4, 3)
+    x.permute(0, -1, 1).backward(upstream)
+    assert x.permute(0, -1, 1).equal(x.permute(0, 2, 1))
+    assert x.grad.equal(upstream.permute(0, 2, 1))
+
+
+def test_grad_mode_belongs_to_its_thread():
+    seen = []
+    with minigrad.no_grad():
+        other = threading.Thread(target=lambda: seen.append((variable(1.0) * 2).requires_grad))
+        other.start()
+        other.join()
+    assert seen == [True]
+
+
+def test_threads_that_share_a_leaf_lose_no_gradient():
+    x = minigrad.ones(2000, requires_grad=True)
+
+    def work():
+        for _ in range(200):
+            x.sum().backward()
+
+    threads = [threading.Thread(target=work) for _ in range(4)]
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert (x.grad == 800).all()
