@@ -18,7 +18,8 @@ from .effects import Snapshot
 from .errors import CompileError, RunEagerly
 from .guards import Guards
 from .program import Value
-from .reach import Reach, Slot
+from .reach import Reach
+from .slots import Slot
 from .symbols import Symbol
 from .tracing import Trace, Tracer
 
@@ -109,59 +110,50 @@ class Capture:
             return self._new_input(source, None, value, "argument").tracer
         elif type(value) in (tuple, list, dict) or hasattr(value, "_fields"):
             return self._container(source, value)
-        elif type(value) is float and self.floats.varies(source, value):
-            guards.require(f"type({source}) is float")
-            return Symbol(source, value, guards.require)
+        elif type(value) is float and (symbol := self._float(source, source, value)) is not None:
+            return symbol
         else:
             guards.holds(source, value)
             self.roots[source] = value
         return value
 
     def _container(self, source: str, value: Any) -> Any:
-        guards, keys = self.guards, list(value if isinstance(value, dict) else range(len(value)))
+        guards = self.guards
         if source not in ("args", "kwargs"):
             guards.require(f"type({source}) is {guards.name(type(value))}")
-        named = isinstance(value, dict) and keys
-        guards.require(
-            f"list({source}) == {guards.name(keys)}" if named else f"len({source}) == {len(keys)}"
-        )
-        items = [
-            self._argument(
-                f"{source}[{repr(key) if type(key) in (str, int) else guards.name(key)}]",
-                value[key],
-            )
-            for key in keys
-        ]
-        given = (
-            dict(zip(keys, items))
-            if isinstance(value, dict)
-            else getattr(value, "_make", type(value))(items)
-        )
+        guards.require(f"len({source}) == {len(value)}")
+        if isinstance(value, dict):
+            if value:
+                guards.require(f"list({source}) == {guards.name(list(value))}")
+            given = {k: self._argument(f"{source}[{guards.key(k)}]", x) for k, x in value.items()}
+        else:
+            items = [self._argument(f"{source}[{i}]", x) for i, x in enumerate(value)]
+            given = getattr(value, "_make", type(value))(items)
         self._containers.append((given, _ids(given)))
         return given
 
     def _symbol_in(self, slot: Slot) -> Any:
         """A Symbol, or a tuple of them, for a slot whose number may change without a new trace."""
         value, source = slot.get(), self.guards.source(slot)
-        numbers = value if type(value) is tuple else (value,)
-        if (
-            id(slot.holder) in self.reach.settings
-        ):  # Schedules change these, and 0 is as good as 0.0.
-            if not numbers or any(type(x) not in (float, int, np.float64) for x in numbers):
-                return None
-        elif (
-            type(value) is float
-            and isinstance(slot.holder, dict | list) | slot.attribute
-            and self.floats.varies((id(slot.holder), slot.key), value)
-        ):
-            self.guards.require(f"type({source}) is float")
-        else:
-            return None
+        if id(slot.holder) in self.reach.settings:  # Schedules change these, and 0 means 0.0.
+            return self._setting(source, value)
+        frozen = getattr(getattr(slot.holder, "__dataclass_params__", None), "frozen", False)
+        if type(value) is float and not frozen:
+            return self._float(source, (id(slot.holder), slot.key), value)
+        return None
+
+    def _setting(self, source: str, value: Any) -> Any:
         if type(value) is tuple:
-            return tuple(
-                Symbol(f"{source}[{i}]", float(x), self.guards.require) for i, x in enumerate(value)
-            )
-        return Symbol(source, float(value), self.guards.require)
+            symbols = tuple(self._setting(f"{source}[{i}]", x) for i, x in enumerate(value))
+            return symbols if symbols and all(x is not None for x in symbols) else None
+        is_number = type(value) in (float, int, np.float64)
+        return Symbol(source, float(value), self.guards.require) if is_number else None
+
+    def _float(self, source: str, place: Any, value: float) -> Symbol | None:
+        if not self.floats.varies(place, value):
+            return None
+        self.guards.require(f"type({source}) is float")
+        return Symbol(source, value, self.guards.require)
 
     def _input(self, source: str, tensor: Tensor, role: str) -> None:
         guards, array = self.guards, memory_of(tensor)

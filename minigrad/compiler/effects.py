@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .errors import CompileError
+from .slots import MISSING, Slot
 
 if TYPE_CHECKING:
-    from .reach import Reach, Slot
+    from .reach import Reach
 
 _MODULES = {"time", "datetime", "random", "secrets", "uuid", "os", "sys", "logging"}
 _BUILTINS = {"print", "input", "open", "globals", "eval", "exec"}
@@ -80,7 +81,7 @@ class Snapshot:
         for slot, value in self.before.items():
             if is_off_limits(value):
                 self.during[slot] = Tripwire(value, slot.label)
-            elif slot.label in _BUILTINS and slot.key == slot.label and slot.key not in slot.holder:
+            elif value is MISSING and slot.label in _BUILTINS:
                 self.during[slot] = Tripwire(getattr(builtins, slot.label), slot.label)
 
     def __enter__(self) -> None:

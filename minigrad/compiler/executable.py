@@ -20,6 +20,8 @@ from .lowering import Lowering, NumPyCall
 from .program import Program, Value
 from .runtime import aligned, runtime
 
+REUSE_UP_TO = 4  # A buffer takes over spare memory of up to this many times its size.
+
 
 class Executable:
     """`fixed` has the arrays of the inputs that are the same objects on every call.
@@ -113,7 +115,9 @@ def _allocate(steps: list[Kernel | NumPyCall], placed: set[Buffer]) -> dict[Buff
                 memory[buffer] = buffer.constant
             elif buffer not in placed and buffer not in memory:
                 size = buffer.size * buffer.dtype.itemsize
-                fitting = [i for i, block in enumerate(spare) if size <= block.size <= 4 * size]
+                fitting = [
+                    i for i, block in enumerate(spare) if size <= block.size <= REUSE_UP_TO * size
+                ]
                 blocks[buffer] = spare.pop(fitting[-1]) if fitting else aligned(size)
                 memory[buffer] = blocks[buffer][:size].view(buffer.dtype)
         spare += [blocks.pop(b) for b in step.buffers if b in blocks and last_use[b] is step]

@@ -44,25 +44,31 @@ class CompiledFunction(Generic[P, R]):
         if mode.on_forward is not None or mode.on_backward is not None:
             return self.__wrapped__(*args, **kwargs)
         with self.__lock:
-            entries = self.__entries
-            for entry in entries:
-                result: R = entry.replay(args, kwargs)
-                if result is not STALE:
-                    self.__credit += 1
-                    if entry is not entries[0]:
-                        entries.remove(entry)
-                        entries.insert(0, entry)
-                    return result
-            if self.__credit >= REPLAYS_A_TRACE:
-                with _tracing:
-                    entry = _compile(self.__wrapped__, args, kwargs, self.__floats)
-                self.__credit = (
-                    min(self.__credit, MOST_PROGRAMS * REPLAYS_A_TRACE) - REPLAYS_A_TRACE
-                )
-                entries[:] = [entry, *entries[: MOST_PROGRAMS - 1]]
-                if (result := entry.replay(args, kwargs)) is not STALE:
-                    return result
-        return self.__wrapped__(*args, **kwargs)
+            result = self.__replay(args, kwargs)
+            if result is STALE:
+                with _tracing:  # Another thread's trace may have been all that was in the way.
+                    result = self.__replay(args, kwargs)
+                    if result is STALE and self.__credit >= REPLAYS_A_TRACE:
+                        self.__add(_compile(self.__wrapped__, args, kwargs, self.__floats))
+                if result is STALE:
+                    result = self.__replay(args, kwargs)
+        return self.__wrapped__(*args, **kwargs) if result is STALE else result
+
+    def __replay(self, args: Any, kwargs: Any) -> Any:
+        entries = self.__entries
+        for entry in entries:
+            result = entry.replay(args, kwargs)
+            if result is not STALE:
+                self.__credit += 1
+                if entry is not entries[0]:
+                    entries.remove(entry)
+                    entries.insert(0, entry)
+                return result
+        return STALE
+
+    def __add(self, entry: Entry) -> None:
+        self.__entries = [entry, *self.__entries[: MOST_PROGRAMS - 1]]
+        self.__credit = min(self.__credit, MOST_PROGRAMS * REPLAYS_A_TRACE) - REPLAYS_A_TRACE
 
     def explain(self) -> str:
         """What each program fused and what it left to NumPy, the latest to be used first."""

@@ -13,7 +13,8 @@ from ..core.mode import mode
 from ..core.views import memory_of
 from ..ops.dialect import Array
 from .errors import RunEagerly
-from .reach import MISSING, Reach, Slot, is_plain
+from .reach import Reach
+from .slots import MISSING, Slot, is_plain
 
 LARGEST_ARRAY = 2**20  # Bytes. An ndarray that the function reads is compared on every call.
 
@@ -39,6 +40,9 @@ class Guards:
             self.scope[self._names[id(value)]] = value
         return self._names[id(value)]
 
+    def key(self, key: Any) -> str:
+        return repr(key) if type(key) in (str, int) else self.name(key)
+
     def require(self, test: str) -> None:
         self.tests[test] = None
 
@@ -49,10 +53,10 @@ class Guards:
         self.require(test)
 
     def source(self, slot: Slot) -> str:
-        holder = self.name(slot.holder)
+        holder = self.name(vars(slot.holder) if isinstance(slot.holder, type) else slot.holder)
         if slot.attribute:
             return f"{holder}.{slot.key}"
-        key = repr(slot.key) if type(slot.key) in (str, int) else self.name(slot.key)
+        key = self.key(slot.key)
         # Indexing a defaultdict would add the key.
         may_lack = slot.get() is MISSING or hasattr(slot.holder, "__missing__")
         return f"{holder}.get({key}, MISSING)" if may_lack else f"{holder}[{key}]"
@@ -76,7 +80,8 @@ class Guards:
     def array_like(self, source: str, array: Array) -> str:
         """Any array of the same form will do. Returns the variable that then holds it."""
         variable = f"v{len(self.tests)}"
-        self.require(f"({variable} := {source}).shape == {array.shape}")
+        self.require(f"type({variable} := {source}) is {self.name(type(array))}")
+        self.require(f"{variable}.shape == {array.shape}")
         self.require(f"{variable}.dtype == {self.name(array.dtype)}")
         self.require(f"{variable}.strides == {array.strides}")
         return variable

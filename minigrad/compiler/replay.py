@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import empty
 
 from .. import threads
 from ..core import Tensor
@@ -25,7 +26,7 @@ from .errors import RunEagerly
 from .executable import Executable
 from .guards import Guards
 from .program import Value
-from .reach import is_plain
+from .slots import is_plain
 from .runtime import aligned, runtime
 from .symbols import Symbol
 from .tracing import Tracer
@@ -193,7 +194,7 @@ def build(results: Results, function: Callable[..., Any]) -> tuple[Replay, Execu
     guards.scope |= {
         "executable": executable, "pack": executable.pack, "arguments": executable.arguments,
         "runtime": runtime(), "run": runtime().run, "threads": threads, "function": function,
-        "empty": np.empty, "contiguous": np.ascontiguousarray, "aligned_array": aligned_array,
+        "empty": empty, "contiguous": np.ascontiguousarray, "aligned_array": aligned_array,
         "wrap": wrap, "Storage": Storage, "last_write": last_write, "tick": tick,
         "holders": sys.getrefcount,
     }  # fmt: skip

@@ -53,12 +53,14 @@ class Runtime:
 
     def hire(self, threads: int) -> None:
         """Have workers for `threads` parts, the caller's included."""
-        for part in range(self.threads, threads):
+        # Claimed first, so that two callers cannot both hire for a part. Until its worker has
+        # started, the caller does that part itself.
+        first, self.threads = self.threads, max(self.threads, threads)
+        for part in range(first, threads):
             lock = ctypes.c_void_p(self._new_lock())
             ctypes.pythonapi.PyThread_acquire_lock(lock, 1)  # Taking it again is how they sleep.
             self.mailboxes[part, 3] = lock.value
             threading.Thread(target=self._serve, args=[part], name="minigrad", daemon=True).start()
-            self.threads = part + 1
 
     def _serve(self, part: int) -> None:
         # This frame never ends, and so keeps the code and the mailboxes alive as Python exits.

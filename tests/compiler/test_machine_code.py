@@ -1,0 +1,157 @@
+"""The generated code: its accuracy, its bounds, and the processors that it runs on."""
+
+import ctypes
+import dataclasses
+import mmap
+import platform
+import sys
+
+import numpy as np
+import pytest
+from compiled import assert_compiles, assert_trains_alike, batch, with_gradients
+
+import minigrad
+from minigrad import nn, optim
+from minigrad.compiler import executable, machine, replay, runtime
+from minigrad.compiler.machine import Target
+
+X86 = "x86_64-unknown-linux-gnu"
+AVX2 = Target.described(X86, "x86-64-v3", "+avx,+avx2,+fma")
+AVX512 = Target.described(X86, "x86-64-v4", "+avx,+avx2,+fma,+avx512f")
+AARCH64 = Target.described("aarch64-unknown-linux-gnu", "generic", "+neon")
+HOST = machine.host()
+GENERIC = Target.described(HOST.triple, "generic", "")
+
+
+def shaped_like(target):
+    """Another processor's vectors and tiles, which LLVM maps onto this one's instructions."""
+    return dataclasses.replace(HOST, vector_bytes=target.vector_bytes, vectors=target.vectors)
+
+
+def runnable(target):
+    has = set(HOST.features.split(",")) >= set(target.features.split(","))
+    reason = f"this processor lacks {target.features}"
+    marks = pytest.mark.skipif(not has or platform.machine() != "x86_64", reason=reason)
+    return pytest.param(dataclasses.replace(target, triple=HOST.triple), marks=marks, id=target.cpu)
+
+
+def layers():
+    return [
+        *[nn.Conv2d(2, 5, 3), nn.GELU(), nn.MaxPool2d(2), nn.Flatten()],
+        *[nn.Linear(45, 37), nn.Tanh(), nn.Linear(37, 3)],
+    ]
+
+
+def exercise():
+    images = batch(7, 2, 8, 9)
+    assert_trains_alike(lambda training: training.run(*images), layers=layers)
+    x, weight = batch(67, 261)[0], batch(71, 261)[0]
+    sparse = assert_compiles(with_gradients(lambda x, w: x @ w.T), x * (x > 1), weight)
+    assert "skipping zeros" in sparse.explain()
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        runnable(AVX512),
+        runnable(AVX2),
+        pytest.param(GENERIC, id="generic"),
+        pytest.param(shaped_like(AVX512), id="tiles of AVX-512"),
+    ],
+)
+def test_other_processors(monkeypatch, target):
+    monkeypatch.setattr(machine, "host", lambda: target)
+    exercise()
+
+
+@pytest.mark.parametrize(("target", "instruction"), [(AARCH64, "fmla"), (AVX512, "zmm")])
+def test_code_builds_for(monkeypatch, target, instruction):
+    bodies, load = set(), machine.load_kernels
+    monkeypatch.setattr(machine, "host", lambda: shaped_like(target))
+    monkeypatch.setattr(
+        machine, "load_kernels", lambda new, on: bodies.update(new) or load(new, on)
+    )
+    exercise()
+    module, generator = machine.prepare(machine.module_of(sorted(bodies)), target)
+    assert instruction in generator.emit_assembly(module)
+    module, generator = machine.prepare(runtime.source(), target)
+    assert generator.emit_object(module)
+
+
+def fenced(size, at_end):
+    """Bytes that touch a page on which any read or write ends the process."""
+    page = mmap.PAGESIZE
+    inner = -(-size // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
+    for start in (0, page + inner):
+        address = ctypes.c_void_p(memory.ctypes.data + start)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
+    return memory[page + (inner - size) * at_end :][:size]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@pytest.mark.parametrize("at_end", [False, True])
+def test_odd_sizes_stay_inside_their_arrays(monkeypatch, at_end):
+    def fenced_array(shape, dtype):
+        return fenced(int(np.prod(shape)) * dtype.itemsize, at_end).view(dtype).reshape(shape)
+
+    def moved(tensor):
+        array = fenced_array(tensor.shape, tensor.dtype)
+        array[...] = tensor.numpy(force=True)
+        tensor._array = array
+        return tensor
+
+    # Each intermediate gets fences of its own, and so do the scratch memory and the results.
+    monkeypatch.setattr(executable, "aligned", lambda size: fenced(size, at_end))
+    monkeypatch.setattr(executable, "REUSE_UP_TO", 0)
+    monkeypatch.setattr(replay, "aligned_array", fenced_array)
+    monkeypatch.setattr(replay, "empty", fenced_array)
+
+    def script(training):
+        list(map(moved, training.model.parameters()))
+        return training.run(*map(moved, batch(7, 2, 8, 9)))
+
+    assert_trains_alike(script, layers=layers, optimizer=optim.RMSprop, tolerance=1e-3)
+    for rows, terms, columns in [(1, 7, 3), (3, 1, 9), (13, 31, 17), (67, 261, 71)]:
+        x, weight = batch(rows, terms)[0], batch(columns, terms)[0]
+        inputs = map(moved, (x * (x > 1), weight, minigrad.tensor([0, -1, 0])))
+        assert_compiles(with_gradients(lambda x, w, i: (x @ w.T)[i].sigmoid()), *inputs)
+
+
+def spread_over_all(dtype):
+    """Numbers of every magnitude, many of the usual ones, and the special values."""
+    random, info = np.random.default_rng(0), np.finfo(dtype)
+    bits = np.frombuffer(random.bytes(200_000 * info.bits // 8), dtype)
+    usual = [random.uniform(-reach, reach, 50_000) for reach in (1, 2, 20, 110, 760)]
+    special = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, info.max, info.min, info.smallest_subnormal]
+    return np.concatenate([bits[np.isfinite(bits)], *usual, special]).astype(dtype)
+
+
+@pytest.mark.parametrize("target", [HOST, GENERIC], ids=["host", "generic"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["exp", "log", "tanh", "expm1", "log1p", "erf"])
+def test_functions_are_within_a_few_ulp(monkeypatch, name, dtype, target):
+    from scipy.special import erf
+
+    monkeypatch.setattr(machine, "host", lambda: target)
+    x = spread_over_all(dtype)
+    got = minigrad.compile(getattr(minigrad, name))(minigrad.tensor(x)).numpy()
+    with np.errstate(all="ignore"):
+        exact = (
+            erf(x.astype(float)) if name == "erf" else getattr(np, name)(x.astype(np.longdouble))
+        )
+        rounded = exact.astype(dtype)
+    finite = np.isfinite(rounded)
+    np.testing.assert_equal(got[~finite], rounded[~finite])
+    size = np.minimum(np.abs(rounded[finite]), np.finfo(dtype).max / 2)
+    assert (np.abs(got[finite] - exact[finite]) / np.spacing(size)).max() <= 4
+
+
+def test_nan_and_infinity_pass_through():
+    x = minigrad.tensor([[np.nan, 1, -np.inf], [0, np.inf, 2], [3, 2, np.nan]])
+
+    def function(x):
+        pairs = minigrad.maximum(x, x.T), minigrad.minimum(x, x.T)
+        return pairs, x.relu(), x.sigmoid(), x.sign(), x.max(0), x.amin(1), x.argmin(1), x @ x
+
+    assert_compiles(function, x)

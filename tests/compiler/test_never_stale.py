@@ -1,0 +1,394 @@
+"""A compiled function gives the eager result, or an error that names the cause."""
+
+import copy
+import dataclasses
+import functools
+import gc
+import random
+import time
+import types
+import weakref
+
+import numpy as np
+import pytest
+from compiled import Training, assert_close, assert_compiles, assert_trains_alike, batch, programs
+
+import minigrad
+from minigrad import CompileError, nn, optim
+from minigrad.compiler import function as compiled_function
+
+X, Y = batch()
+ONES = minigrad.ones(3)
+SCALE = 2.0
+
+
+def test_a_schedule_needs_no_new_program():
+    def script(training):
+        schedule = optim.lr_scheduler.OneCycleLR(training.optimizer, 0.1, total_steps=20)
+        return [(training.run(X, Y), schedule.step()) for _ in range(19)]
+
+    compiled = assert_trains_alike(script, optimizer=optim.AdamW)
+    assert programs(compiled) <= 2  # Without gradients, and with those of the last call.
+
+
+def test_a_learning_rate_of_zero_stops_training():
+    training = Training(compiled=True)
+    training.run(X, Y)
+    training.optimizer.param_groups[0]["lr"] = 0
+    before = copy.deepcopy(training.model.state_dict())
+    training.run(X, Y)
+    assert all(map(minigrad.equal, before.values(), training.model.parameters()))
+
+
+def test_settings_that_change_the_update():
+    def script(training):
+        for change in ({}, {"weight_decay": 0.1}, {"momentum": 0.9}, {"nesterov": True}):
+            training.optimizer.param_groups[0].update(change)
+            training.run(X, Y), training.run(X, Y)
+
+    assert_trains_alike(script)
+
+
+def test_eager_steps_and_loaded_state_between_calls():
+    def script(training):
+        training.run(X, Y), training.step(X, Y)
+        saved = copy.deepcopy((training.model.state_dict(), training.optimizer.state_dict()))
+        training.run(X, Y), training.run(X, Y)
+        training.model.load_state_dict(saved[0])
+        training.optimizer.load_state_dict(saved[1])
+        return training.run(X, Y), training.optimizer.state_dict()["state"]
+
+    assert_trains_alike(script, optimizer=optim.Adam)
+
+
+def test_dropout_draws_anew_and_follows_the_seed():
+    dropout = assert_compiles(nn.Dropout(), minigrad.ones(64))
+    assert len({tuple(dropout(minigrad.ones(64)).tolist()) for _ in range(5)}) == 5
+
+
+def test_other_shapes_dtypes_and_strides():
+    def script(training):
+        strided = minigrad.cat([X, X * 2], 1)[:, ::2]
+        inputs = [(X, Y), (X[:3], Y[:3]), (X.double(), Y), (strided, Y), (X.flip(0), Y.int())]
+        return [training.run(*pair) for pair in inputs + [(X.numpy(), Y.numpy()), (X, Y)]]
+
+    assert_trains_alike(script, tolerance=1e-5)
+
+
+def test_modes_frozen_parameters_and_what_is_left_behind():
+    def layers():
+        return [nn.Linear(5, 6), nn.BatchNorm1d(6), nn.Dropout(), nn.Linear(6, 3)]
+
+    def script(training):
+        model, losses = training.model, []
+        for change in (
+            model.train,
+            model.eval,
+            model.train,
+            lambda: model[0].requires_grad_(False),
+        ):
+            change()
+            losses += [training.run(X, Y), training.run(X, Y)]
+        return losses
+
+    assert_trains_alike(script, layers=layers)
+
+
+def test_no_grad_and_a_graph_that_is_still_needed():
+    model = nn.Linear(5, 3)
+    compiled = minigrad.compile(model)
+    with minigrad.no_grad():
+        assert not compiled(X).requires_grad
+    compiled(X).sum().backward()
+    assert_close(model.bias.grad, minigrad.full((3,), 8.0))
+    assert "Runs eagerly, because it returns a tensor whose graph" in compiled.explain()
+    assert list(compiled.parameters()) == [model.weight, model.bias]
+
+
+def test_a_spent_loss_cannot_run_backward_again():
+    with pytest.raises(RuntimeError, match="already run"):
+        Training(compiled=True).run(X, Y).backward()
+
+
+def test_a_compiled_step_spoils_an_earlier_graph():
+    training = Training(compiled=True)
+    training.run(X, Y), training.run(X, Y)
+    pending = training.model(X).sum()
+    training.run(X, Y)
+    with pytest.raises(RuntimeError, match="changed in place"):
+        pending.backward()
+
+
+def test_numbers_as_arguments():
+    def scaled(x, by, *, shift=0):
+        return x * by + shift if by > 0 else x * by**2
+
+    compiled = minigrad.compile(scaled)
+    for by in [2, 2.0, True, *np.linspace(-1, 1, 30).tolist()]:
+        assert_close(compiled(ONES.long(), by, shift=1), scaled(ONES.long(), by, shift=1))
+    assert programs(compiled) <= 5
+
+
+def test_globals_closures_attributes_and_containers(monkeypatch):
+    @dataclasses.dataclass(slots=True)
+    class Settings:
+        gain: float = 1.0
+
+    class Scaled(nn.Module):
+        offset = 1
+
+        def forward(self, x):
+            return self.inner(x) * self.factor + self.offset
+
+        @property
+        def factor(self):
+            return self.options["factors"][1] * getattr(self, "by" + "hand", 1)
+
+    model, settings, array, enclosed = Scaled(), Settings(), np.ones(3, "f"), 1.0
+    model.inner, model.options = nn.Tanh(), {"factors": [0, 3]}
+    module = types.ModuleType("settings")
+    module.shift = 0
+
+    def helper(x, power=functools.partial(pow, exp=2)):
+        return power(x) * SCALE
+
+    def function(x):
+        return helper(model(x)) * enclosed * settings.gain * array.sum() + module.shift
+
+    def rebind():
+        nonlocal enclosed
+        enclosed += 1
+
+    changes = [
+        rebind,
+        rebind,
+        lambda: monkeypatch.setitem(globals(), "SCALE", 5.0),
+        lambda: setattr(settings, "gain", 0.5),
+        lambda: setattr(Scaled, "offset", 2),
+        lambda: setattr(model, "offset", 3),
+        lambda: setattr(model, "byhand", 2),
+        lambda: setattr(model, "inner", nn.Sigmoid()),
+        lambda: model.options["factors"].insert(0, 7),
+        lambda: array.fill(2),
+        lambda: setattr(module, "shift", 4),
+        lambda: model.register_forward_hook(lambda _, inputs, output: -output * 2),
+        lambda: setattr(helper, "__code__", (lambda x, power: x).__code__),
+    ]
+    compiled = minigrad.compile(function)
+    for change in changes:
+        before = compiled(ONES)
+        change()
+        assert not minigrad.equal(function(ONES), before)
+        assert_close(compiled(ONES), function(ONES))
+    assert "eagerly" not in compiled.explain()
+
+
+def test_replaced_data_and_layers():
+    def script(training):
+        training.run(X, Y)
+        training.model[0].weight.data = minigrad.ones(9, 5)
+        training.run(X, Y)
+        training.model[1] = nn.ReLU()
+        training.run(X, Y)
+        training.model[2].bias.register_hook(lambda g: g * 0)
+        training.run(X, Y)
+
+    assert_trains_alike(script)
+
+
+def test_unrelated_state_needs_no_new_program():
+    training = Training(compiled=True)
+    training.history = []
+    for _ in range(6):
+        training.history.append(training.run(X, Y))
+    assert programs(training.run) <= 2
+    assert len({loss.item() for loss in training.history}) == 6
+
+
+def test_side_effects_are_refused_and_undone():
+    losses, counter, seen, array = [], types.SimpleNamespace(calls=0), set(), np.zeros(2)
+    optimizer = optim.SGD([minigrad.ones(1, requires_grad=True)], lr=1.0)
+    schedule = optim.lr_scheduler.StepLR(optimizer, 1)
+    batches, generator, streams = iter([ONES]), np.random.default_rng(0), np.random.get_state()
+
+    def count(x):
+        counter.calls += 1
+
+    def define_global(x):
+        global LEFT_OVER
+        LEFT_OVER = x
+
+    causes = {
+        "changes losses": lambda x: losses.append(x),
+        "changes counter.calls": count,
+        "changes seen": lambda x: seen.add(1),
+        "changes array": lambda x: array.fill(1),
+        "changes LEFT_OVER": define_global,
+        "changes schedule": lambda x: schedule.step(),
+        "`np.random`": lambda x: x if np.random.rand() < 2 else -x,
+        "`generator`": lambda x: x * generator.random(),
+        "`random`": lambda x: x * random.random(),
+        "`time`": lambda x: x * time.time(),
+        "`batches`": lambda x: x + next(batches),
+        "`print`": lambda x: print("step"),
+        "different things": lambda x: x * np.random.default_rng().random(),
+    }
+    for cause, function in causes.items():
+        with pytest.raises(CompileError, match=cause):
+            minigrad.compile(function)(ONES)
+    with pytest.raises(CompileError, match="list or dict that it is given"):
+        minigrad.compile(lambda x, log: log.append(1))(ONES, losses)
+
+    assert (losses, counter.calls, seen, array.any()) == ([], 0, set(), False)
+    assert "LEFT_OVER" not in globals()
+    assert (schedule.last_epoch, optimizer.param_groups[0]["lr"]) == (0, 1.0)
+    assert next(batches) is ONES
+    np.testing.assert_equal(np.random.get_state(), streams)
+
+
+def test_a_side_effect_that_is_not_reached_does_no_harm():
+    assert_compiles(lambda x, verbose: print(time.time()) if verbose else x + 1, ONES, False)
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda x: x if x.sum() > 0 else -x, "branches"),
+        (lambda x: x * x.sum().item(), "item"),
+        (lambda x: x.tolist(), "tolist"),
+        (lambda x: x * np.linalg.norm(x.numpy()), "NumPy"),
+        (lambda x: repr(x), "prints"),
+        (lambda x: x[x > 0], "boolean mask"),
+        (lambda x: x.nonzero(), "shape depends"),
+    ],
+)
+def test_looking_at_values_is_refused(function, cause):
+    with pytest.raises(CompileError, match=cause):
+        minigrad.compile(function)(ONES)
+    assert ONES.tolist() == [1, 1, 1]
+
+
+def test_kept_gradients_are_never_overwritten():
+    def script(training):
+        weight, kept = training.model[0].weight, []
+        for keep in (lambda g: g, lambda g: g[0], lambda g: g.detach(), lambda g: g.numpy()) * 2:
+            training.run(X, Y)
+            kept.append(keep(weight.grad))
+        return list(map(minigrad.as_tensor, kept))
+
+    assert_trains_alike(script)
+
+
+def test_gradients_accumulate_across_calls():
+    weight = minigrad.ones(3, requires_grad=True)
+    accumulate = minigrad.compile(lambda x: (weight * x).sum().backward())
+    for count in range(1, 5):
+        accumulate(ONES)
+        assert weight.grad.tolist() == [count] * 3
+    weight.grad = None
+    accumulate(ONES * 7)
+    assert weight.grad.tolist() == [7] * 3
+
+
+def test_gradients_of_arguments():
+    square = minigrad.compile(lambda a, b: (a * b).sum().backward())
+    a, b, c = (minigrad.full((2,), value, requires_grad=True) for value in (2.0, 3.0, 5.0))
+    square(a, b), square(c, c)
+    assert [x.grad.tolist() for x in (a, b, c)] == [[3, 3], [2, 2], [10, 10]]
+
+
+def test_aliased_arguments():
+    held = minigrad.zeros(4)
+
+    def bump(a, b):
+        a += 1
+        held.add_(10)
+        return a * b
+
+    def script(function):
+        a, b, results = minigrad.arange(4.0), minigrad.ones(4), []
+        held.zero_()
+        long = minigrad.arange(5.0)
+        pairs = [
+            (a, b),
+            (a, a),
+            (a, a.detach()),
+            (a, held),
+            (held, b),
+            (long[1:], long[:4]),
+            (a, b),
+        ]
+        results = [function(*pair) for pair in pairs]
+        return results, function(results[0], a), a, b, long, held.clone()
+
+    assert_close(script(minigrad.compile(bump)), script(bump))
+
+
+def test_results_that_are_inputs_or_views_of_them():
+    x = minigrad.zeros(4)
+    assert minigrad.compile(lambda x: x.add_(1))(x) is x
+    minigrad.compile(lambda x: x[1:])(x).add_(1)
+    assert x.tolist() == [1, 2, 2, 2]
+
+
+def test_tied_weights():
+    def layers():
+        first, second = nn.Linear(5, 5), nn.Linear(5, 5)
+        second.weight = first.weight
+        return [first, nn.Tanh(), second, first]
+
+    assert_trains_alike(lambda training: [training.run(X, Y) for _ in range(3)], layers=layers)
+
+
+@pytest.mark.parametrize("label", [-4, 3])
+def test_a_bad_label_fails_and_changes_nothing(label):
+    training = Training(optim.Adam, compiled=True)
+    training.run(X, Y), training.run(X, Y)
+    before = copy.deepcopy((training.model.state_dict(), training.optimizer.state_dict()))
+    with pytest.raises(IndexError, match=str(label)):
+        training.run(X, minigrad.full_like(Y, label))
+    assert_close((training.model.state_dict(), training.optimizer.state_dict()), before)
+
+
+@pytest.mark.parametrize("index", [8, -9, 2**40])
+def test_an_index_from_data_is_checked(index):
+    for pick in (lambda rows: X[rows], lambda rows: X[rows, rows * 0]):
+        compiled = assert_compiles(pick, minigrad.tensor([0, -8, 7]))
+        with pytest.raises(IndexError, match=str(index)):
+            compiled(minigrad.tensor([0, 1, index]))
+
+
+def test_the_cache_is_bounded(monkeypatch):
+    monkeypatch.setattr(compiled_function, "MOST_PROGRAMS", 3)
+    compiled = minigrad.compile(lambda x: x + 1)
+    for size in [*range(1, 8), *[1] * 1000, 9]:
+        assert compiled(minigrad.ones(size)).tolist() == [2] * size
+    assert compiled.explain().count("loop over") == 3
+    assert "loop over [9]" in compiled.explain()
+
+
+def test_methods_nesting_and_copies():
+    class Net(nn.Linear):
+        @minigrad.compile
+        @minigrad.no_grad()
+        def predict(self, x):
+            return self(x).argmax(1)
+
+    nets = [Net(5, 3), Net(5, 3)]
+    for net in nets:
+        assert_close(net.predict(X), net(X).argmax(1))
+    assert_compiles(lambda x: nets[0].predict(x) + nets[1].predict(x), X)
+
+    training = Training(compiled=True)
+    training.run(X, Y)
+    twin = copy.deepcopy(training)
+    assert_close(twin.run(X, Y), training.run(X, Y))
+
+
+def test_a_dropped_function_lets_go_of_its_model():
+    training = Training(compiled=True)
+    training.run(X, Y)
+    model = weakref.ref(training.model)
+    del training
+    gc.collect()
+    assert model() is None
