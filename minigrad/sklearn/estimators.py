@@ -1,0 +1,118 @@
+"""The classifier and the regressor: how each turns `y` into targets, and outputs into answers."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+
+from ..ops.dialect import Array
+from .fitting import Perceptron
+
+
+def _takes_steps(estimator: Perceptron) -> bool:
+    if estimator.solver == "lbfgs":
+        raise AttributeError("partial_fit needs solver='adam' or solver='sgd'")
+    return True
+
+
+class MLPClassifier(ClassifierMixin, Perceptron):  # type: ignore[misc]
+    """A perceptron for two classes, many classes, or several labels a row.
+
+    It has the arguments and attributes of `sklearn.neural_network.MLPClassifier`.
+    """
+
+    @available_if(_takes_steps)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """Train for one more epoch. The first call needs `classes`: all that will ever occur."""
+        if classes is None:
+            if not hasattr(self, "coefs_"):
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+        elif hasattr(self, "coefs_") and not np.array_equal(unique_labels(classes), self.classes_):
+            raise ValueError(f"classes was {self.classes_} before, so it cannot be {classes} now")
+        return self._fit(X, y, sample_weight, partial=True, classes=classes)
+
+    def predict(self, X: Any) -> Array:
+        outputs = self._outputs(X)
+        return self._binarizer.inverse_transform(outputs)
+
+    def predict_proba(self, X: Any) -> Array:
+        """A column for each of `classes_`."""
+        outputs = self._outputs(X)
+        return (
+            np.hstack([1 - outputs, outputs])
+            if len(self.classes_) == 2 > self.n_outputs_
+            else outputs
+        )
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _targets(self, y: Any, fresh: bool, classes: Any) -> tuple[Array, str]:
+        if y.ndim == 2 and y.shape[1] == 1:
+            y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        if fresh:
+            self._binarizer = LabelBinarizer().fit(y if classes is None or y.ndim == 2 else classes)
+            self.classes_ = self._binarizer.classes_
+        if unknown := set(unique_labels(y).tolist()) - set(self.classes_.tolist()):
+            raise ValueError(
+                f"y has the labels {sorted(unknown)}, which are not in {self.classes_}"
+            )
+        # A lone class is certain, which a softmax of one score says and a sigmoid does not.
+        exclusive = self._binarizer.y_type_ == "multiclass" or len(self.classes_) == 1
+        targets = self._binarizer.transform(y) + (len(self.classes_) == 1)
+        return targets, "softmax" if exclusive else "logistic"
+
+    def _validation_score(self, outputs: Array, targets: Array, weights: Array) -> float:
+        if self.out_activation_ == "softmax":
+            right = outputs.argmax(axis=1) == targets.argmax(axis=1)
+        else:
+            right = ((outputs > 0.5) == targets).all(axis=1)
+        return float(np.average(right, weights=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class MLPRegressor(RegressorMixin, Perceptron):  # type: ignore[misc]
+    """A perceptron for one number a row, or several. With `loss="poisson"`, they are counts.
+
+    It has the arguments and attributes of `sklearn.neural_network.MLPRegressor`.
+    """
+
+    loss: str = "squared_error"
+
+    @available_if(_takes_steps)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train for one more epoch."""
+        return self._fit(X, y, sample_weight, partial=True)
+
+    def predict(self, X: Any) -> Array:
+        outputs = self._outputs(X)
+        return outputs.ravel() if self.n_outputs_ == 1 else outputs
+
+    def _targets(self, y: Any, fresh: bool, classes: Any) -> tuple[Array, str]:
+        y = y.toarray() if issparse(y) else y
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        if self.loss == "poisson" and y.min() < 0:
+            raise ValueError(f"loss='poisson' is for counts, but y holds {y.min():g}")
+        return y.reshape(len(y), -1), "exp" if self.loss == "poisson" else "identity"
+
+    def _validation_score(self, outputs: Array, targets: Array, weights: Array) -> float:
+        return float(r2_score(targets, outputs, sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

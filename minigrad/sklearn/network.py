@@ -1,0 +1,100 @@
+"""The network inside the estimators, with its weights laid out as scikit-learn's are."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .. import nn
+from ..autograd import Function
+from ..core import Tensor, no_grad
+from ..core.creation import tensor
+from ..nn import functional as F
+from ..ops.dialect import Array
+
+CHUNK = 1024  # Rows at a time outside training, so that memory does not grow with their number.
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "identity": lambda x: x,
+    "logistic": F.sigmoid,
+    "tanh": F.tanh,
+    "relu": F.relu,
+}
+
+
+class Output(NamedTuple):
+    """What the last layer's scores mean."""
+
+    activation: Callable[[Tensor], Tensor]
+    loss: Callable[[Tensor, Tensor], Tensor]  # From scores and targets; of the scores' shape.
+
+
+def _poisson(scores: Tensor, counts: Tensor) -> Tensor:
+    """Half the deviance, which is 0 where the prediction, exp(score), equals the count."""
+    return counts * ((counts + (counts == 0)).log() - scores - 1) + scores.exp()
+
+
+OUTPUTS = {
+    "softmax": Output(lambda z: z.softmax(1), lambda z, y: -y * z.log_softmax(1)),
+    "logistic": Output(
+        F.sigmoid, lambda z, y: F.binary_cross_entropy_with_logits(z, y, reduction="none")
+    ),
+    "identity": Output(lambda z: z, lambda z, y: F.mse_loss(z, y, reduction="none") / 2),
+    "exp": Output(Tensor.exp, _poisson),
+}
+
+
+class SparseProduct(Function):
+    """`rows @ weight` for a SciPy sparse matrix, which may be far too wide to make dense."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Any, weight: Tensor) -> Tensor:
+        ctx.rows = rows
+        return tensor(rows @ weight.detach().numpy())
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        return None, tensor(ctx.rows.T @ grad.numpy())
+
+
+class Network(nn.Module):
+    """`arrays` holds each layer's weights, inputs x outputs, and then each layer's biases."""
+
+    def __init__(self, arrays: Sequence[Array], activation: str, output: str) -> None:
+        parameters = [nn.Parameter(tensor(array)) for array in arrays]
+        self.weights = nn.ParameterList(parameters[: len(arrays) // 2])
+        self.biases = nn.ParameterList(parameters[len(arrays) // 2 :])
+        self.activation, self.output = ACTIVATIONS[activation], OUTPUTS[output]
+
+    def forward(self, x: Any) -> Tensor:
+        first, *others = self.weights
+        scores: Tensor = SparseProduct.apply(x, first) if issparse(x) else x @ first
+        scores = scores + self.biases[0]
+        for weight, bias in zip(others, list(self.biases)[1:]):
+            scores = self.activation(scores) @ weight + bias
+        return scores
+
+    def loss(self, x: Any, targets: Tensor, shares: Tensor) -> Tensor:
+        """The sum of each row's loss times its share. `shares` is a column."""
+        return (self.output.loss(self.forward(x), targets) * shares).sum()
+
+    def squared_weights(self) -> float:
+        return sum(float(np.vdot(w := weight.detach().numpy(), w)) for weight in self.weights)
+
+    @no_grad()
+    def predict(self, x: Any) -> Array:
+        parts = [self.output.activation(self.forward(x[rows])) for rows in chunks(x.shape[0])]
+        return np.concatenate([part.numpy() for part in parts])
+
+    def arrays(self) -> list[Array]:
+        return [parameter.detach().numpy().copy() for parameter in self.parameters()]
+
+    @no_grad()
+    def load(self, arrays: Sequence[Array]) -> None:
+        for parameter, array in zip(self.parameters(), arrays, strict=True):
+            parameter.copy_(array)
+
+
+def chunks(rows: int) -> list[slice]:
+    return [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
