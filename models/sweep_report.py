@@ -1,0 +1,159 @@
+"""A sweep's ranking, as tables and as a plot.
+
+Every cell is a number or one of minigrad's own words, so no spreadsheet finds a formula in one.
+"""
+
+import csv
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .errors import writing
+from .recipe import Settings
+from .sweep_trials import Result, Trial, flattened
+
+TABLE, RUNS_TABLE, PLOT = "table.csv", "runs.csv", "sweep.png"
+MOST_PLOTTED = 30
+
+
+@dataclass
+class Standing:
+    """How one choice of settings did, over its seeds."""
+
+    settings: Settings
+    results: list[Result]
+
+    @property
+    def scores(self) -> list[float]:
+        return [result.validation for result in self.results if result.validation is not None]
+
+    @property
+    def diverged(self) -> int:
+        return len(self.results) - len(self.scores)
+
+    def row(self) -> dict[str, Any]:
+        scores = self.scores
+        return _cells(self.settings) | {
+            "validation_accuracy": _mean(scores),
+            "spread": round(statistics.stdev(scores), 6) if len(scores) > 1 else None,
+            "train_accuracy": _mean([result.train for result in self.results]),
+            "runs": len(self.results),
+            "diverged": self.diverged,
+        }
+
+
+def rank(trials: Iterable[Trial], results: Mapping[Trial, Result]) -> list[Standing]:
+    """The best first. Luck with some seeds does not make up for diverging with another."""
+    standings: dict[Settings, Standing] = {}
+    for trial in trials:  # Ties keep the grid's order, not the order in which runs ended.
+        if trial in results:
+            standing = standings.setdefault(trial.settings, Standing(trial.settings, []))
+            standing.results.append(results[trial])
+    return sorted(
+        standings.values(), key=lambda s: (s.diverged / len(s.results), -(_mean(s.scores) or 0))
+    )
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(statistics.fmean(known), 6) if known else None
+
+
+def _cells(settings: Settings) -> dict[str, Any]:
+    # A spreadsheet would read 256,128 as one number, and 12-10 as a date.
+    return flattened(settings, "x")
+
+
+def _rows(ranking: Sequence[Standing]) -> list[dict[str, Any]]:
+    return [{"rank": place, **standing.row()} for place, standing in enumerate(ranking, 1)]
+
+
+def as_text(ranking: Sequence[Standing]) -> str:
+    rows = _rows(ranking)
+    lines = [[name.removesuffix("_accuracy").replace("_", " ") for name in rows[0]]]
+    lines += [[_shown(name, value) for name, value in row.items()] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    return "\n".join("  ".join(map(str.rjust, line, widths)) for line in lines)
+
+
+def _shown(name: str, value: Any) -> str:
+    if value is None:
+        return "-"
+    if name == "learning_rate":
+        return f"{value:g}"
+    return f"{value:.2%}" if name.endswith(("accuracy", "spread")) else str(value)
+
+
+def write_tables(
+    ranking: Sequence[Standing], results: Mapping[Trial, Result], folder: Path
+) -> None:
+    runs = [
+        _cells(trial.settings)
+        | {"seed": trial.seed, "validation_accuracy": _mean([result.validation])}
+        | {"train_accuracy": _mean([result.train]), "diverged": int(result.validation is None)}
+        for trial, result in results.items()
+    ]
+    for name, rows in {TABLE: _rows(ranking), RUNS_TABLE: runs}.items():
+        with writing(folder / name), open(folder / name, "w", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+
+
+def write_plot(ranking: Sequence[Standing], recipe: str, folder: Path) -> None:
+    from matplotlib.figure import Figure
+
+    shown = ranking[:MOST_PLOTTED]
+    figure = Figure(figsize=(10, 1.6 + 0.3 * len(shown)), layout="constrained")
+    axes = figure.subplots()
+    seeds = [(score, row) for row, standing in enumerate(shown) for score in standing.scores]
+    means = [(_mean(standing.scores), row) for row, standing in enumerate(shown) if standing.scores]
+    if seeds:
+        axes.scatter(*zip(*seeds), color="#0072b2", alpha=0.5, linewidths=0, label="one seed")
+        axes.scatter(*zip(*means), color="#d55e00", marker="|", s=160, label="mean")
+        figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    _accuracy_axis(axes, [score for score, _ in seeds])
+    axes.set_ylim(len(shown) - 0.5, -0.5)
+    axes.set_yticks(range(len(shown)), _labels(shown))
+    axes.secondary_yaxis("right").set_yticks(range(len(shown)), list(map(_verdict, shown)))
+    axes.grid(alpha=0.3)
+    which = (
+        f"the best {len(shown)} of {len(ranking)}" if len(shown) < len(ranking) else "best first"
+    )
+    axes.set(title=f"{recipe}: {which}", xlabel="validation accuracy")
+    with writing(folder / PLOT):
+        figure.savefig(folder / PLOT, dpi=100)
+
+
+def _accuracy_axis(axes: Any, scores: list[float]) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    lowest, highest = min(scores, default=0), max(scores, default=1)
+    if 1 - lowest > 4 * (1.01 - highest):
+        # Stretch the top of the scale, or one poor run would squeeze all good ones together.
+        axes.set_xscale("function", functions=(lambda x: -((1.002 - x) ** 0.25), _unstretch))
+        axes.set_xticks([0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995, 1])
+    low, high = lowest - 0.1 * (1 - lowest) - 0.001, highest + 0.1 * (1 - highest) + 0.001
+    axes.set_xlim(max(low, 0), high)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+
+
+def _unstretch(place: Any) -> Any:
+    return 1.002 - place**4
+
+
+def _labels(ranking: Sequence[Standing]) -> list[str]:
+    """Only the settings that differ tell the rows apart."""
+    rows = [_cells(standing.settings) for standing in ranking]
+    names = [name for name in rows[0] if len({row[name] for row in rows}) > 1] or ["learning_rate"]
+    return [
+        ", ".join(f"{name.replace('_', ' ')} {_shown(name, row[name])}" for name in names)
+        for row in rows
+    ]
+
+
+def _verdict(standing: Standing) -> str:
+    mean = [f"{_mean(standing.scores):.2%}"] if standing.scores else []
+    return ", ".join(mean + [f"{standing.diverged} diverged"] * bool(standing.diverged))
