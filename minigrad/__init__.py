@@ -174,6 +174,7 @@ from .core.shapes import (
     chunk,
     diag,
     diagonal,
+    diff,
     flatten,
     flip,
     hstack,
@@ -205,4 +206,5 @@ from .threads import get_num_threads, set_num_threads
 
 half, float, double, int, long = float16, float32, float64, int32, int64
 clip, concat, inference_mode, Size = clamp, cat, no_grad, tuple
-concatenate, swapaxes, numel = cat, transpose, Tensor.numel
+concatenate, swapaxes, multiply, divide, subtract = cat, transpose, mul, div, sub
+numel, is_floating_point = Tensor.numel, Tensor.is_floating_point

@@ -50,7 +50,8 @@ def _dtype(options: Options, default: dtypes.DType | None = None) -> Any:
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A new leaf with a copy of `data`. Python floats become float32."""
-    array = copy_to_array(data, _dtype(options))
+    with core.no_grad():  # A list may hold Tensors, whose values are all that is wanted here.
+        array = copy_to_array(data, _dtype(options))
     return finish(array, array.dtype, **options)
 
 

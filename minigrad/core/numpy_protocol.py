@@ -82,7 +82,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.reshape: lambda x, shape: shapes.reshape(x, shape),
     np.transpose: lambda x, axes=None: x.T if axes is None else shapes.permute(x, axes),
     np.broadcast_to: lambda x, shape: shapes.expand(x, shape),
-    np.flip: lambda x, axis=None: shapes.flip(x, dims=() if axis is None else axis),
+    np.flip: lambda x, axis=None: shapes.flip(x, dims=range(x.ndim) if axis is None else axis),
     np.concatenate: shapes.cat,
     np.stack: shapes.stack,
     dialect.cast: convert,

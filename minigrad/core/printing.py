@@ -45,7 +45,9 @@ def describe(x: Tensor) -> str:
 def _numbers(array: np.ndarray[Any, Any]) -> str:
     """Floats share one format and one width, chosen as PyTorch chooses them."""
     formatter: Any = None
-    if array.dtype.kind == "f":
+    if array.dtype.kind == "b" and array.all():
+        formatter = {"bool": str}
+    elif array.dtype.kind == "f":
         shown = array
         if array.size > _options["threshold"]:
             edge = _options["edgeitems"]

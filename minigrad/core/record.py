@@ -99,13 +99,28 @@ def copy_to_array(data: Any, dtype: dtypes.DType | None = None) -> Array:
         return _typed(data, dtype, copy=True)
     if hasattr(data, "__array__"):
         return _typed(np.asarray(data), dtype, copy=True)
-    with core.no_grad():  # A list may hold Tensors, whose values are all that is wanted.
-        array = np.array(data, order="C")
-    while isinstance(data, list | tuple) and data:
-        data = data[0]
-    if dtype is None and array.dtype == np.float64 and not hasattr(data, "dtype"):
-        dtype = dtypes.float32
+    found: set[dtypes.DType] = set()
+    numbers = _unpacked(data, found)
+    array = np.array(numbers)
+    if dtype is None and array.dtype == np.float64:
+        dtype = dtypes.float64 if dtypes.float64 in found else dtypes.float32
+    elif dtype is not None and dtype.kind in "iu" and array.dtype != dtype:
+        array = np.array(numbers, dtype)  # Refuses 300 as a byte, which astype would wrap around.
     return _typed(array, dtype, copy=False)
+
+
+def _unpacked(data: Any, found: set[dtypes.DType]) -> Any:
+    """Nested lists without Tensors in them. Adds the dtype of each array among them to `found`."""
+    if isinstance(data, list | tuple):
+        plain = set(map(type, data)) <= {bool, int, float}
+        return data if plain else [_unpacked(part, found) for part in data]
+    if isinstance(data, core.Tensor):
+        if data._requires_grad and mode.recording:
+            raise TypeError("tensors in a list would lose their gradient: join them with stack()")
+        data = data.numpy().reshape(() if data.numel() == 1 else data.shape)  # As in PyTorch.
+    if isinstance(data, np.ndarray | np.generic):
+        found.add(data.dtype)
+    return data
 
 
 def _typed(array: Array, dtype: dtypes.DType | None, copy: bool) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from collections.abc import Callable
 from numbers import Integral
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -65,11 +66,13 @@ def mean(
 
 
 @numpy_spelling
-def prod(input: Operand, dim: int | None = None, keepdim: bool = False) -> Tensor:
+def prod(
+    input: Operand, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
     """Multiplies halves together, so that a zero needs no special gradient."""
-    input = _widened(input, None)
+    input = _widened(input, dtype)
     rest = input.flatten() if dim is None or not input.ndim else input.movedim(dim, 0)
-    result = sum(rest[:0], 0) + 1  # Ones, but part of the graph even if there is no factor.
+    result = sum(rest[:0], 0, dtype=rest.dtype) + 1  # Ones, yet part of the graph.
     while len(rest):
         half, odd = divmod(len(rest), 2)
         result = result * rest[-1] if odd else result
@@ -129,30 +132,27 @@ def _chosen(x: Operand, dim: Any, indices: Tensor, keepdim: bool = True) -> Chos
     return chosen if keepdim else Chosen(*[alone(part.squeeze(dim)) for part in chosen])
 
 
-@numpy_spelling
-def max(input: Operand, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
-    """The largest element; with `dim`, values and indices; with a second tensor, `maximum`."""
-    if other is not None or _is_tensor(dim):
-        return maximum(input, dim if other is None else other)
-    if dim is None:
-        return amax(input, None, keepdim)
-    return _chosen(input, dim, argmax(input, dim, True), keepdim)
+def _extreme(overall: Any, place_of: Any, of_two: Any) -> Callable[..., Any]:
+    def extreme(
+        input: Operand, other: Any = None, keepdim: bool = False, *, dim: Any = None
+    ) -> Any:
+        """One element; with a dimension, values and indices; with two tensors, one of each pair."""
+        if isinstance(other, Integral | list | tuple):
+            other, dim = None, other
+        if isinstance(dim, list | tuple):
+            raise TypeError("max and min take one dimension: for several, use amax or amin")
+        if other is not None:
+            return of_two(input, other)
+        if dim is None:
+            return overall(input, None, keepdim)
+        return _chosen(input, dim, place_of(input, dim, True), keepdim)
+
+    extreme.__name__ = extreme.__qualname__ = overall.__name__.removeprefix("a")
+    return numpy_spelling(extreme)
 
 
-@numpy_spelling
-def min(input: Operand, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
-    """The smallest element; with `dim`, values and indices; with a second tensor, `minimum`."""
-    if other is not None or _is_tensor(dim):
-        return minimum(input, dim if other is None else other)
-    if dim is None:
-        return amin(input, None, keepdim)
-    return _chosen(input, dim, argmin(input, dim, True), keepdim)
-
-
-def _is_tensor(dim: Any) -> bool:
-    if isinstance(dim, list | tuple):
-        raise TypeError("max and min take one dimension: for several, use amax or amin")
-    return dim is not None and not isinstance(dim, Integral)
+max = _extreme(amax, argmax, maximum)
+min = _extreme(amin, argmin, minimum)
 
 
 @numpy_spelling

@@ -62,7 +62,7 @@ def unflatten(input: Operand, dim: int, sizes: Sequence[int]) -> Tensor:
 @numpy_spelling
 def squeeze(input: Operand, dim: Dims = None) -> Tensor:
     input = as_operand(input)
-    axes = axes_of(dim, input.ndim)
+    axes = () if dim in ((), []) else axes_of(dim, input.ndim)
     return reshape(
         input, [size for axis, size in enumerate(input.shape) if size != 1 or axis not in axes]
     )
@@ -166,7 +166,8 @@ def meshgrid(*tensors: Any, indexing: str = "ij") -> tuple[Tensor, ...]:
 
 def flip(input: Operand, *given: Any, dims: Dims = None) -> Tensor:
     input = as_operand(input)
-    axes = axes_of(sizes_of(given, dims), input.ndim)
+    chosen = sizes_of(given, dims)
+    axes = axes_of(chosen, input.ndim) if chosen else ()
     return input[
         tuple(slice(None, None, -1 if i in axes else 1) for i in range(input.ndim))
     ].clone()
@@ -194,7 +195,9 @@ def unfold(x: Tensor, dimension: int, size: int, step: int) -> Tensor:
 def cat(tensors: Sequence[Operand], dim: int = 0) -> Tensor:
     parts = [as_operand(x) for x in tensors]
     # An empty vector joins anything, so that a loop can start from tensor([]).
-    parts = [x for x in parts if x.shape != (0,)] or parts
+    if model := [x.shape for x in parts if x.ndim > 1][:1]:
+        nothing = [0 if i == axis_of(dim, len(model[0])) else n for i, n in enumerate(model[0])]
+        parts = [x.reshape(nothing) if x.shape == (0,) else x for x in parts]
     if not parts or any(x.ndim != parts[0].ndim or not x.ndim for x in parts):
         raise ShapeError(
             f"cat needs tensors with the same number of dimensions, at least one, but got shapes "
@@ -220,6 +223,15 @@ def hstack(tensors: Sequence[Operand]) -> Tensor:
 
 def vstack(tensors: Sequence[Operand]) -> Tensor:
     return cat([x if x.ndim > 1 else reshape(x, 1, -1) for x in map(as_operand, tensors)])
+
+
+def diff(input: Operand, n: int = 1, dim: int = -1) -> Tensor:
+    """Each element minus the one before it, `n` times over."""
+    result = as_operand(input)
+    for _ in range(min(n, result.size(dim))):
+        length = result.size(dim) - 1
+        result = narrow(result, dim, 1, length) - narrow(result, dim, 0, length)
+    return result
 
 
 def narrow(input: Operand, dim: int, start: int, length: int) -> Tensor:

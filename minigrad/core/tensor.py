@@ -396,7 +396,7 @@ class Tensor(StandIn):
     view = shapes.view
     view_as = shapes.view_as
     reshape_as = shapes.reshape_as
-    flatten = shapes.flatten
+    flatten = ravel = shapes.flatten
     unflatten = shapes.unflatten
     squeeze = shapes.squeeze
     unsqueeze = shapes.unsqueeze
@@ -413,6 +413,7 @@ class Tensor(StandIn):
     flip = shapes.flip
     unfold = shapes.unfold
     contiguous = shapes.contiguous
+    diff = shapes.diff
     narrow = shapes.narrow
     split = shapes.split
     chunk = shapes.chunk

@@ -54,7 +54,8 @@ class WriteNode(OpNode):
     def backward(self, g: Array, parents: Parents, wrap: Wrap | None) -> Shares:
         private, self.handed = g is self.handed, None
         previous = parents[0]
-        if not mode.unwatched or type(g) is not np.ndarray or type(previous) is not WriteNode:
+        plain = mode.unwatched and type(g) is np.ndarray and g.ndim > 0
+        if not plain or type(previous) is not WriteNode:
             return super().backward(g, parents, wrap)
         of_values = super().backward(g, [None, parents[1]], wrap)
         shares: Shares = [(parent, contiguous(share)) for parent, share in of_values]
@@ -97,7 +98,7 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
                 f"`x = x / 2` rather than `x /= 2`, or convert with float() first"
             )
         result = convert(result, x.dtype)
-        if result._node is None:
+        if not is_recorded(x, result) or result._node is None:
             return write(x, (...,), result)
         with core.no_grad():  # Nothing of the old value is left, so no assignment is recorded.
             write(x, (...,), result)

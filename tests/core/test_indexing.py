@@ -64,6 +64,7 @@ def test_indices_that_numpy_reads_otherwise_or_that_are_rare(key):
         "z = x * 1; z[1:] = z[:-1].clone(); z[0] = w[:27].view(1, 3, 3, 3); z",
         "z = T.zeros(3).double(); z[0] = w[0]; z[1] = z[0].exp(); z[2] = z[1].clone() * w[1]; z",
         "z = x * 1; z[0] = 1; a = z.sum(); z[1] = w[0]; b = z[k] * 2; z[k] = b; z[0] = a; z",
+        "z = w[0] * 1; z[...] = w[1]; a = z + z[None]; z[...] = a[0]; z.view(1) + a",
         "z = w[0] * 1; z[z < 9] = w[1]; z[...] = z * 2; z",
     ],
 )

@@ -131,6 +131,9 @@ f"{s:.3f} {s} {k[0]:3d}", x.detach().numpy(), np.asarray(k), x == None, x != Non
 z = x.detach().requires_grad_(); z
 import copy, pickle; copy.deepcopy(i), pickle.loads(pickle.dumps(i)), list(reversed(k))
 T.tensor([1, 2]), T.tensor([1, 2.5]), T.tensor(True), T.tensor([]), T.tensor(0.1, dtype=T.double)
+T.tensor([s, 0.1]), T.tensor([[1, s]]), T.tensor([k[:1], k[:1]]), T.tensor([0.1, np.float64(0.1)])
+T.multiply(x, 2), T.divide(x, p), T.subtract(x, 1), x.ravel(), c.diff(), c.diff(2, dim=1), c.diff(5)
+x.max(dim=k[1]), x[:1].squeeze(()), x.flip(()), T.cat([T.tensor([]), i], 1), i.prod(dtype=T.float32)
 T.tensor([s, s]), T.tensor(range(3)), T.tensor(np.float64(2)), T.tensor([np.ones(2), np.ones(2)])
 T.tensor([1.0], requires_grad=True), T.tensor(x), T.as_tensor(x), T.as_tensor([1], dtype=T.half)
 T.Tensor([1, 2]), T.Tensor(), T.Tensor(2, 3).zero_(), T.from_numpy(np.arange(3, dtype=np.int32))
@@ -237,7 +240,8 @@ def test_operators_mix_dtypes_as_pytorch_does(sign):
 @pytest.mark.parametrize(
     "source",
     [
-        *FLOATS, *OTHERS, "x * 1e5", "x * 1e-5", "ties * 1e9", "holes / 0", "s * 0", "k[0]", "m[0, 0]",
+        *FLOATS, *OTHERS, "x * 1e5", "x * 1e-5", "ties * 1e9", "holes / 0", "s * 0", "k[0]",
+        "m[0, 0]", "m | True",
         "T.tensor([])", "T.arange(30.0)", "T.arange(40) - 20", "T.linspace(-1, 1, 30)",
         "T.arange(2000) / 7", "T.tensor([1.0, 5000.0])", "T.tensor([0.0, 0.5, -10.25])",
         "T.ones(2, requires_grad=True)", "T.ones(2, requires_grad=True).exp()",
