@@ -11,11 +11,11 @@ from .recipe import Every, Recipe, Settings
 
 
 def network(size: ImageSize, widths: tuple[int, ...]) -> list[nn.Module]:
-    layers = [Standardise(size), *perceptron(math.prod(size), widths, nn.Sigmoid), nn.Sigmoid()]
+    layers = [*perceptron(math.prod(size), widths, nn.Sigmoid), nn.Sigmoid()]
     for layer in layers:
         for parameter in layer.parameters():
             nn.init.normal_(parameter, std=0.01)
-    return layers
+    return [Standardise(size), *layers]
 
 
 def loss(outputs: Tensor, labels: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 import minigrad
 from minigrad import Tensor
 
+from .errors import InputError
 from .networks import ImageSize
 
 BUMPS = (-0.3, -0.1, 0.1, 0.3)  # Where the ink is pushed about, along each axis.
@@ -48,6 +49,8 @@ class Distortion:
 
     def for_size(self, size: ImageSize) -> Callable[[Tensor], Tensor]:
         """A function that distorts each image of a batch by its own random mix of the motions."""
+        if min(size) < 2:
+            raise InputError("this recipe distorts images, which needs at least 2x2 pixels")
         down, across = map(minigrad.tensor, self.motions(size))
         rows, columns = map(minigrad.tensor, np.indices(size, np.float32).reshape(2, -1))
 

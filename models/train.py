@@ -3,7 +3,6 @@
 import argparse
 import shlex
 import time
-import zlib
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -133,7 +132,7 @@ def _from_scratch(args: argparse.Namespace) -> Training:
     data = datasets.load(args.data, seed) if args.data else recipe.load_data(seed)
     minigrad.manual_seed(seed)
     model = new_model(recipe, settings.widths, data)
-    model.seed, model.data, model.checksum = seed, _absolute(args.data), _checksum(data)
+    model.seed, model.data, model.checksum = seed, _absolute(args.data), data.checksum
     return Training(model, settings, data, args.eager)
 
 
@@ -148,12 +147,12 @@ def _fine_tune(args: argparse.Namespace) -> Training:
     seed = model.seed if args.seed is None else args.seed
     source = _absolute(args.data) or model.data
     data = _load_for(model, source, seed)
-    if source == model.data and seed != model.seed and _checksum(data) != model.checksum:
+    if source == model.data and seed != model.seed and data.checksum != model.checksum:
         raise InputError(
             f"--seed {seed} would test the model on digits that it was trained on; "
             f"keep its seed, {model.seed}, or give other --data"
         )
-    model.seed, model.data, model.checksum = seed, source, _checksum(data)
+    model.seed, model.data, model.checksum = seed, source, data.checksum
     minigrad.manual_seed(seed)
     return Training(model, settings, data, args.eager)
 
@@ -164,7 +163,7 @@ def _resume(args: argparse.Namespace, checkpoint: Checkpoint) -> Training:
     _refuse_changes(args, fixed, the_run)
     model.data = _absolute(args.data) or model.data  # The data may have moved.
     data = _load_for(model, model.data, model.seed)
-    if _checksum(data) != model.checksum:
+    if data.checksum != model.checksum:
         raise InputError(f"{model.data} is not the data that {the_run} began with")
     training = checkpoint.resume(data, args.eager)
     print(f"resuming {the_run} after {training.epochs_done} of {training.settings.epochs} epochs")
@@ -191,8 +190,3 @@ def _load_for(model: Classifier, source: str | None, seed: int) -> datasets.Digi
 
 def _absolute(path: Path | None) -> str | None:
     return None if path is None else str(path.resolve())
-
-
-def _checksum(data: datasets.Digits) -> int:
-    """Tells data sets and their splits apart. Pixels may be rounded otherwise on other machines."""
-    return zlib.crc32(data.train_labels.astype("u1").tobytes())

@@ -46,6 +46,7 @@ class Training:
         self.total_steps = settings.epochs * self.epoch_steps
 
         self.optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
+        self.optimizer.allocate_state()  # Or the first step would need a program of its own.
         self.schedule = self._one_cycle() if recipe.one_cycle else None
         self.measures = Measures(model, data, eager)
         self._step = make_step(model, self.optimizer, recipe, *self.measures.train_part)
@@ -121,10 +122,10 @@ def make_step(
         batch = to_unit(images[rows])
         if distort is not None:
             batch = distort(batch)
-        optimizer.zero_grad()
         loss = loss_of(model(batch), labels[rows])
         loss.backward()
         optimizer.step()
+        optimizer.zero_grad()  # Last, so that compiled code need not store the gradients at all.
         return loss.detach()
 
     return step
