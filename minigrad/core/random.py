@@ -6,6 +6,7 @@ import math
 import operator
 import os
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
@@ -37,24 +38,27 @@ class Generator:
 
     def __init__(self, device: Any = "cpu") -> None:
         self.device = devices.device(device)
-        # RandomState seeds a Mersenne Twister as PyTorch does. Generator reads it more quickly.
-        self._seeder = np.random.RandomState(bits := np.random.MT19937(0))
-        self._stream = np.random.Generator(bits)
-        self._start(67280421310721)
-
-    def _start(self, seed: int) -> None:
-        self._seed = seed
-        self._seeder.seed(seed % 2**32)
+        self._seed = 67280421310721
         self._spare: list[float] = []  # Normal numbers come in pairs, so one may be left over.
+
+    @cached_property
+    def _stream(self) -> np.random.Generator:
+        """Made on first use, since importing np.random is slow."""
+        return np.random.Generator(self._seeded(np.random.MT19937(0)))
+
+    def _seeded(self, twister: Any) -> Any:
+        np.random.RandomState(twister).seed(self._seed % 2**32)  # Which seeds it as PyTorch does.
+        return twister
 
     def manual_seed(self, seed: int) -> Self:
         _refuse_while_tracing("manual_seed")
-        self._start(int(seed) % 2**64)
+        self._seed, self._spare = int(seed) % 2**64, []
+        self._seeded(self._stream.bit_generator)
         return self
 
     def seed(self) -> int:
         """Start from a seed that the operating system picks, and return it."""
-        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
+        return self.manual_seed(_any_seed()).initial_seed()
 
     def initial_seed(self) -> int:
         return self._seed
@@ -79,7 +83,8 @@ class Generator:
         state: Any = np.frombuffer(packed.tobytes(), _STATE)[0] if fits else None
         if state is None or state["version"] != 1 or state["position"] > 624:
             raise ValueError("this is not a state that a minigrad Generator's get_state() returned")
-        self._seeder.set_state(("MT19937", state["key"], int(state["position"]), 0, 0.0))
+        twister = {"key": state["key"], "pos": int(state["position"])}
+        self._stream.bit_generator.state = {"bit_generator": "MT19937", "state": twister}
         self._seed = int(state["seed"])
         self._spare = [] if math.isnan(state["spare"]) else [float(state["spare"])]
 
@@ -91,6 +96,10 @@ class Generator:
         self._unpack(packed)
 
 
+def _any_seed() -> int:
+    return int.from_bytes(os.urandom(8))
+
+
 def _refuse_while_tracing(name: str) -> None:
     if mode.trace is not None:
         raise RuntimeError(
@@ -100,7 +109,7 @@ def _refuse_while_tracing(name: str) -> None:
 
 
 default_generator = Generator()
-default_generator.seed()
+default_generator._seed = _any_seed()
 manual_seed, seed = default_generator.manual_seed, default_generator.seed
 initial_seed = default_generator.initial_seed
 get_rng_state, set_rng_state = default_generator.get_state, default_generator.set_state

@@ -25,7 +25,7 @@ class Weighted(Module):
     def __init__(self, shape: Shape, bias: bool, device: Any, dtype: Any) -> None:
         self.weight = Parameter(zeros(shape, device=device, dtype=dtype))
         self.bias: Any = Parameter(zeros(shape[0], dtype=dtype)) if bias else None
-        Weighted.reset_parameters(self)
+        self.reset_parameters()
 
     def reset_parameters(self) -> None:
         bound = 1 / math.sqrt(math.prod(self.weight.shape[1:]) or math.inf)

@@ -145,6 +145,8 @@ class Module:
         return self
 
     def train(self, mode: bool = True) -> Self:
+        if mode not in (True, False):
+            raise TypeError("train() only switches the mode, so it takes True or False")
         if self.training != mode:
             self.training = mode
         for child in self.children():

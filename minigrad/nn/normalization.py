@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..core import Tensor, no_grad
-from ..core.creation import ones, tensor
+from ..core.creation import tensor, zeros
 from ..core.dims import Dims, sizes_of
 from ..core.record import Operand, ShapeError, as_operand
 from ..ops.dialect import Shape
@@ -92,9 +92,9 @@ def normalize(input: Operand, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12)
 
 class _Normalization(Module):
     def __init__(self, shape: Shape, affine: bool, bias: bool, device: Any, dtype: Any) -> None:
-        start = ones(shape, device=device, dtype=dtype)
-        self.weight: Any = Parameter(start) if affine else None
-        self.bias: Any = Parameter(start * 0) if affine and bias else None
+        blank = zeros(shape, device=device, dtype=dtype)
+        self.weight: Any = Parameter(blank) if affine else None
+        self.bias: Any = Parameter(blank.clone()) if affine and bias else None
 
     def reset_parameters(self) -> None:
         if self.weight is not None:
@@ -118,6 +118,7 @@ class LayerNorm(_Normalization):
         self.normalized_shape = sizes_of((normalized_shape,))
         self.eps, self.elementwise_affine = eps, elementwise_affine
         super().__init__(self.normalized_shape, elementwise_affine, bias, device, dtype)
+        self.reset_parameters()
 
     def forward(self, input: Operand) -> Tensor:
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
@@ -148,10 +149,10 @@ class _BatchNorm(_Normalization):
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         super().__init__((num_features,), affine, bias, device, dtype)
-        one = ones(num_features, dtype=dtype)
-        buffers = {"running_mean": one * 0, "running_var": one, "num_batches_tracked": tensor(0)}
-        for name, start in buffers.items():
-            self.register_buffer(name, start if track_running_stats else None)
+        blanks = zeros(num_features, dtype=dtype), zeros(num_features, dtype=dtype), tensor(0)
+        for name, blank in zip(["running_mean", "running_var", "num_batches_tracked"], blanks):
+            self.register_buffer(name, blank if track_running_stats else None)
+        self.reset_parameters()
 
     def reset_running_stats(self) -> None:
         if self.track_running_stats:

@@ -89,6 +89,8 @@ class Optimizer:
     def _update_all(self) -> None:
         for group in self.param_groups:
             names, maximize = self.state_names(group), group.get("maximize")
+            if isinstance(group.get("lr"), Tensor):
+                group = group | {"lr": group["lr"]._array.reshape(())}
             for param in group["params"]:
                 if param._grad is None:
                     continue
@@ -178,7 +180,8 @@ class Optimizer:
 
 def check_numbers(group: Group, *names: str) -> None:
     for name in names:
-        if not (isinstance(group[name], Real) and group[name] >= 0):
+        kind = Real | Tensor if name == "lr" else Real
+        if not (isinstance(group[name], kind) and group[name] >= 0):
             raise ValueError(f"{name} must be a number, 0 or more, but is {group[name]!r}")
 
 

@@ -234,6 +234,17 @@ def test_stable_formulas_have_their_gradient_at_zero(function):
     assert x.grad.item() == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize(
+    ("base", "args"), [(nn.Linear, (2, 2)), (nn.Conv2d, (1, 1, 2)), (nn.LayerNorm, (2,))]
+)
+def test_a_subclass_sets_its_own_start_values(base, args):
+    class Sevens(base):
+        def reset_parameters(self):
+            nn.init.constant_(self.weight, 7)
+
+    assert (Sevens(*args).weight == 7).all()
+
+
 def test_layers_take_ndarrays():
     model = nn.Sequential(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.Flatten(), nn.Linear(8, 3))
     images = np.linspace(0, 1, 32, dtype=np.float32).reshape(2, 1, 4, 4)

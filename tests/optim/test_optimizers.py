@@ -112,6 +112,13 @@ def test_backward_after_a_step_is_refused(name, options):
         loss.backward()
 
 
+@every_optimizer
+@pytest.mark.parametrize("kind", [minigrad.tensor, np.float64])
+def test_a_learning_rate_may_be_any_kind_of_number(name, options, kind):
+    plain, other = (set_up(minigrad, name, options | {"lr": lr}) for lr in (0.01, kind(0.01)))
+    assert_same(train(minigrad, *other, range(3)), train(minigrad, *plain, range(3)), atol=1e-6)
+
+
 def test_a_state_dict_is_a_snapshot():
     model, optimizer = set_up(minigrad, "Adam", {})
     train(minigrad, model, optimizer, range(1))

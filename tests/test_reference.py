@@ -1,0 +1,64 @@
+"""docs/reference.md names everything that is public, and nothing else."""
+
+import inspect
+import pkgutil
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+
+def listed():
+    """The names under each heading, by the namespaces that the heading gives."""
+    page = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
+    names = defaultdict(set)
+    for section in page.split("\n## ")[1:]:
+        heading, *lines = section.splitlines()
+        lists = [line for line in lines if re.fullmatch(r"(\|.*\| )?(`\w+` ?)+\|?", line)]
+        for namespace in re.findall(r"`(.+?)`", heading):
+            names[namespace] |= set(re.findall(r"`(\w+)`", " ".join(lists)))
+    return names
+
+
+def public(namespace):
+    """Its own names. A package's are those that it imports; a module's, those that it defines."""
+    names = set(getattr(namespace, "__all__", dir(namespace)))
+    members = {name: getattr(namespace, name) for name in names if not name.startswith("_")}
+    is_a_list = not inspect.ismodule(namespace) or not any(
+        getattr(value, "__module__", None) == namespace.__name__ for value in members.values()
+    )
+    return {
+        name
+        for name, value in members.items()
+        if not inspect.ismodule(value) and (is_a_list or value.__module__ == namespace.__name__)
+    }
+
+
+LISTED = listed()
+
+
+@pytest.mark.parametrize("path", LISTED)
+def test_the_reference_is_complete(path):
+    parent, _, name = path.rpartition(".")
+    namespace = pkgutil.resolve_name(f"{parent}:{name}" if name == "linalg" else path)
+    with_own_heading = {"linalg"} if path == "minigrad" else set()
+    assert LISTED[path] | with_own_heading == public(namespace)
+
+
+def test_the_reference_has_every_public_module():
+    modules = "autograd autograd.functional nn nn.functional nn.init nn.utils optim study"
+    modules += " optim.lr_scheduler utils.data"
+    assert {f"minigrad.{name}" for name in modules.split()} <= set(LISTED)
+
+
+def test_importing_gives_the_framework_and_loads_nothing_heavy():
+    script = (
+        "import sys, numpy; before = set(sys.modules); import minigrad; "
+        "minigrad.nn.functional, minigrad.optim.lr_scheduler, minigrad.utils.data; "
+        "print(*{name.split('.')[0] for name in set(sys.modules) - before})"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert set(loaded) - sys.stdlib_module_names == {"minigrad"}
