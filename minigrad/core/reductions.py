@@ -151,8 +151,8 @@ def _extreme(overall: Any, place_of: Any, of_two: Any) -> Callable[..., Any]:
     return numpy_spelling(extreme)
 
 
-max = _extreme(amax, argmax, maximum)
-min = _extreme(amin, argmin, minimum)
+max: Callable[..., Any] = _extreme(amax, argmax, maximum)
+min: Callable[..., Any] = _extreme(amin, argmin, minimum)
 
 
 @numpy_spelling

@@ -114,11 +114,13 @@ def put(x: Array, key: Key, values: Array) -> Array:
 @overridable
 def last_writes(shape: Shape, *key: Any) -> Array:
     """Which of the values assigned at `key` stay, when an index may repeat."""
+    picked = np.broadcast_to(False, shape)[key].shape
+    if len(key) == 1 and key[0].dtype.kind == "i":  # Whole rows: one column stands for all.
+        shape = (shape[0], *[1] * (len(shape) - 1))
     writer = np.empty(shape, np.int64)  # Only the places at `key` are ever touched.
-    picked = writer[key]
-    turns = np.arange(picked.size).reshape(picked.shape)
-    writer[key] = turns
-    return writer[key] == turns
+    places = writer[key]
+    writer[key] = turns = np.arange(places.size).reshape(places.shape)
+    return np.broadcast_to(writer[key] == turns, picked).copy()
 
 
 @overridable

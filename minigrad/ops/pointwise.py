@@ -15,6 +15,11 @@ def _power_slope(a: Array, b: Array) -> Array:
     return b * a ** (b - 1 + flat)
 
 
+def _over_radius_squared(x: Array, a: Array, b: Array) -> Array:
+    squared = a * a + b * b
+    return x / (squared + (squared == 0))  # At the origin `x` is 0 too, and stays so.
+
+
 def _unless_beaten(g: Array, beaten: Array, beaten_or_tied: Array) -> Array:
     """All of `g` for the winner, or for a NaN, and half of it for each side of a tie."""
     return (keep(g, ~beaten) + keep(g, ~beaten_or_tied)) / 2
@@ -76,8 +81,8 @@ atan = Op("atan", lambda x: np.arctan(x), floats=True,
           x=lambda g, x: g / (1 + x * x))
 
 atan2 = Op("atan2", lambda a, b: np.arctan2(a, b), floats=True,
-           a=lambda g, a, b: g * b / (a * a + b * b),
-           b=lambda g, a, b: -g * a / (a * a + b * b))
+           a=lambda g, a, b: _over_radius_squared(g * b, a, b),
+           b=lambda g, a, b: _over_radius_squared(-g * a, a, b))
 
 erf = Op("erf", lambda x: dialect.erf(x), floats=True,
          x=lambda g, x: g * np.exp(-x * x) * (2 / math.sqrt(math.pi)))

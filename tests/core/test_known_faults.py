@@ -40,6 +40,7 @@ def slope(function, values):
         (lambda x: x ** minigrad.zeros(2), 0.0, 0),
         (lambda x: x**1 + x**2, 0.0, 1),
         (lambda b: tensor([0.0, 2.0]) ** b, [1.0, 1.0], [0, 2 * math.log(2)]),
+        (lambda x: x[0].atan2(x[1]), [0.0, 0.0], [0, 0]),
         (lambda b: 0**b, 2.0, 0),
         (minigrad.sigmoid, [-100.0, 100.0], [0, 0]),
         (minigrad.tanh, [-100.0, 100.0], [0, 0]),

@@ -177,6 +177,16 @@ def test_every_public_function_and_method_has_a_case():
     assert missing == []
 
 
+def test_every_operator_has_a_case():
+    binary = {f"__{side}{name}__" for name in OPERATORS for side in ("", "r", "i")}
+    others = """init neg pos abs invert matmul rmatmul getitem setitem bool float int index len iter
+    contains deepcopy reduce repr format array array_ufunc array_function""".split()
+    defined = {name for name, x in vars(minigrad.Tensor).items() if inspect.isfunction(x)}
+    assert {name for name in defined if name.startswith("__")} - binary == {
+        f"__{name}__" for name in others
+    }
+
+
 DTYPES = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
 # Oddities of PyTorch that minigrad does not follow, such as any() of bytes being a byte.
 QUIRKS = {
