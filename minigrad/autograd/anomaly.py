@@ -21,6 +21,7 @@ from ..core.tensor import Tensor
 from ..ops.shapes import Patch
 
 Line = tuple[str, int]  # A file and a line number.
+_FAULTS = {"a NaN": np.isnan, "an infinity": np.isinf}
 _LIBRARIES = (f"{Path(__file__).parents[1]}{os.sep}", f"{Path(np.__file__).parent}{os.sep}")
 
 
@@ -54,13 +55,12 @@ class _Watcher:
         fault = _fault(result)
         if not fault or _inside_backward():  # An op in a rule is judged by what the rule returns.
             return
-        given = {_fault(x) for x in inputs}
-        if "a NaN" in given:
-            headline = f"{kind} was given a NaN: it is in the data, or older than detect_anomaly()"
-        elif fault == "an infinity" and fault in given:
-            return
-        else:
+        if not any(_holds(x, fault) for x in inputs):
             headline = f"{kind} made {fault} in the forward pass"
+        elif fault == "a NaN" and kind != "where":  # That op is how NaNs are replaced.
+            headline = f"{kind} was given a NaN: it is in the data, or older than detect_anomaly()"
+        else:
+            return
         _blame(headline, line, [*zip(_input_names(node, inputs), inputs), ("result", result)])
 
     def backward(self, step: Step) -> None:
@@ -89,11 +89,13 @@ def _floats(x: Any) -> np.ndarray[Any, Any] | None:
     return np.asarray(x) if isinstance(x, np.ndarray | np.generic | int | float) else None
 
 
-def _fault(x: Any) -> str | None:
+def _holds(x: Any, fault: str) -> bool:
     array = _floats(x)
-    if array is None or array.dtype.kind != "f" or np.isfinite(array).all():
-        return None
-    return "a NaN" if np.isnan(array).any() else "an infinity"
+    return array is not None and array.dtype.kind == "f" and bool(_FAULTS[fault](array).any())
+
+
+def _fault(x: Any) -> str | None:
+    return next((fault for fault in _FAULTS if _holds(x, fault)), None)
 
 
 def _describe(x: Any) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
@@ -16,6 +15,7 @@ from .graph import Gradients, Graph, Value
 LONGEST_NAME = 24
 MOST_PARAMETERS = 4  # A module with more is given one row for them all.
 MOST_APART = 12  # In a summary, this many leaves or named constants still get a box each.
+EDGES_PER_BOX = 3  # Of the limit. A denser graph counts as too large.
 MOST_EDGES = 100  # A summary keeps its busiest edges, since a dense tangle shows nothing.
 
 
@@ -71,7 +71,9 @@ def arrange(graph: Graph, gradients: Gradients, depth: float | None, limit: int)
     for level in [depth] if depth is not None else [None, *range(deepest - 1, 0, -1)]:
         groups = fold(graph, level)
         if len(groups) <= limit:
-            return _in_full([_box(graph, group, level, gradients) for group in groups], gradients)
+            boxes = [_box(graph, group, level, gradients) for group in groups]
+            if len((diagram := _in_full(boxes, gradients)).edges) <= EDGES_PER_BOX * limit:
+                return diagram
     return _summary(graph, gradients, limit)
 
 
@@ -112,10 +114,11 @@ def fold(graph: Graph, depth: float | None) -> Groups:
     calls = {call for call in home.values() if isinstance(call, Call)}
     owned = {call: {id(p) for p in call.module.parameters()} for call in calls}
     fed = {user for x in users for user in users[x] if x.node is not None and home[x] != user}
+    windows = {x for value in graph.values if value.kind == "contract" for x in value.inputs}
     for x, (user, *others) in users.items():
         if x.node is None and not others and isinstance(user, Call):
-            # A first layer's input is a constant too, but that one is worth seeing.
-            inner_constant = x.source is None and not x.named and user in fed
+            # A first layer's input is a constant too, but is worth seeing unless it is in windows.
+            inner_constant = x.source is None and not x.named and (user in fed or x in windows)
             if inner_constant or id(x.tensor) in owned[user]:
                 home[x] = user
     return _grouped(graph.values, home.__getitem__)
@@ -168,11 +171,13 @@ def _parameter_rows(parameters: list[Value], call: Call, gradients: Gradients) -
     ]
 
 
-def _range_row(label: str, arrays: list[Array | None], is_gradient: bool) -> list[Row]:
+def _range_row(label: str, arrays: list[Array], is_gradient: bool) -> list[Row]:
     ends = [end(x) for x in arrays if x is not None and x.size for end in (np.min, np.max)]
     if not ends:
         return []
     text = "holds NaN" if np.isnan(ends).any() else wording.span(np.array(ends))
+    if len(arrays) == 1 and not np.ndim(arrays[0]):
+        text = wording.number(ends[0])
     return [Row(label, [text], is_gradient)]
 
 
@@ -211,10 +216,9 @@ def _summary(graph: Graph, gradients: Gradients, limit: int) -> Diagram:
     edges = _edges(boxes, loops=True)
     for edge in edges:
         edge.label = f"{len(edge.uses):,} uses" if len(edge.uses) > 1 else ""
-    roles = Counter(map(_role, graph.values))
     notes = [
-        f"{wording.count(roles['op'], 'op')} would take more than {limit:,} boxes, so each box "
-        f"stands for all of one kind. Raise limit= to see each."
+        f"{len(graph.values):,} values are too many to draw, so each box "
+        f"stands for all of one kind. Raise limit= from {limit:,} to see each."
     ]
     if len(edges) > MOST_EDGES:
         notes.append(f"Of {len(edges):,} edges, the {MOST_EDGES} busiest are drawn.")

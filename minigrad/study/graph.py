@@ -102,7 +102,7 @@ class Graph:
         operands: list[Value | str] = []
         for parent, x, storage in zip(node.parents, saved or itertools.repeat(None), storages):
             operand = self._operand(parent, x, storage) if saved or parent is not None else "?"
-            if isinstance(operand, Value) and operand.node is None and saved:
+            if isinstance(operand, Value) and operand.node is None and x is not None:
                 operand.array, operand.shape = x, x.shape
                 operand.changed |= _written(x, storage, node.time)
             operands.append(operand)

@@ -7,6 +7,9 @@ from typing import NamedTuple
 Point = tuple[float, float]
 POINTS_PER_INCH = 72
 RANK_DIRECTIONS = {"across": "LR", "down": "TB"}
+# Curving many long edges around the boxes takes minutes. Past this, edges are straight.
+MOST_DETOURS = 400
+HURRIED = {"splines": "line", "nslimit": 1, "mclimit": 0.2}
 
 
 class Route(NamedTuple):
@@ -31,8 +34,7 @@ def lay_out(sizes: list[Point], edges: list[tuple[int, int, Point]], direction: 
         rankdir=RANK_DIRECTIONS[direction],
         nodesep=0.3,
         ranksep=0.45 if direction == "across" else 0.3,
-        nslimit=5,  # These two bound the effort that is spent on a tangle.
-        mclimit=0.5,
+        **(HURRIED if _detours(len(sizes), edges) > MOST_DETOURS else {}),
     )
     for i, (width, height) in enumerate(sizes):
         inches = {"width": width / POINTS_PER_INCH, "height": height / POINTS_PER_INCH}
@@ -54,3 +56,11 @@ def lay_out(sizes: list[Point], edges: list[tuple[int, int, Point]], direction: 
         routes.append(Route(curve, tip, point(placed["lp"]) if width else None))
     centres = [point(graph.get_node(i).attr["pos"]) for i in range(len(sizes))]
     return Layout(direction, (right - left, top - bottom), centres, routes)
+
+
+def _detours(boxes: int, edges: list[tuple[int, int, Point]]) -> int:
+    """About how often an edge has to pass a rank of boxes. Boxes come oldest first."""
+    rank = [0] * boxes
+    for tail, head, _ in sorted(edges, reverse=True):
+        rank[tail] = max(rank[tail], rank[head] + 1)
+    return sum(abs(rank[tail] - rank[head] - 1) for tail, head, _ in edges)

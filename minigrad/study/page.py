@@ -104,6 +104,8 @@ class _Script:
         ]
         if len(step.shares) > MOST_SHARES:
             cards.append({"title": f"and to {len(step.shares) - MOST_SHARES:,} more", "rows": []})
+        if helpers := dict.fromkeys(text for share in step.shares for text in share.helpers):
+            cards.append({"title": "The rule calls", "rows": [], "code": "\n\n".join(helpers)})
         inputs = {self.named[share.to]: share.total for share in step.shares}
         return {
             "title": step.formula,

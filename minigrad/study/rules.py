@@ -49,6 +49,15 @@ def rule_of(value: Value, position: int, g: Array) -> Rule:
     return Rule(*source_of_rule(function), arguments, aliases, function)
 
 
+def helpers_of(rule: Rule) -> list[str]:
+    """The source of the private functions that a rule calls, since they hold its calculus."""
+    if rule.function is None:
+        return []
+    names = [name for name in rule.function.__code__.co_names if name.startswith("_")]
+    found = map(rule.function.__globals__.get, names)
+    return [source_of_rule(helper)[0] for helper in found if inspect.isfunction(helper)]
+
+
 def source_of_rule(function: Callable[..., Any]) -> tuple[str, str]:
     """Its text, and its file and line."""
     code = inspect.unwrap(function).__code__

@@ -16,7 +16,7 @@ from ..core.tensor import Tensor
 from ..ops.dialect import Array, Shape
 from . import wording
 from .graph import Graph, Value, plain, quietly, run
-from .rules import Rule, rule_of
+from .rules import Rule, helpers_of, rule_of
 
 MOST_SHARES = 8  # Of an op with more inputs than this, only the first are printed.
 
@@ -27,6 +27,7 @@ class Share:
 
     to: str
     rule: str  # As it is written in the source.
+    helpers: list[str]  # The source of the private functions that it calls.
     place: str  # The file and line of the rule.
     arguments: dict[str, Any]  # What the rule was given.
     aliases: dict[str, str]  # The graph's names for those of them that are tensors.
@@ -79,7 +80,7 @@ class Step:
         lines = [f"step {self.number}: {self.formula}, with g = {wording.inline(self.gradient)}"]
         for share in self.shares[:MOST_SHARES]:
             lines.append(f"  to {share.to}")
-            for label, text in share.rows():
+            for label, text in [*share.rows(), *(("calls", text) for text in share.helpers)]:
                 lines.append(f"    {label:7}" + text.replace("\n", "\n" + " " * 11))
         if len(self.shares) > MOST_SHARES:
             lines.append(f"  and to {len(self.shares) - MOST_SHARES:,} more")
@@ -132,6 +133,7 @@ def _share(x: Value, rule: Rule, share: Any, before: Any, total: Any, awaited: i
     return Share(
         x.name,
         rule.text,
+        helpers_of(rule),
         rule.place,
         arguments,
         rule.aliases,

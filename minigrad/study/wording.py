@@ -11,7 +11,8 @@ from ..ops.dialect import Array, Shape
 
 
 def number(x: Any, digits: int = 4) -> str:
-    return f"{float(x) + 0.0:.{digits}g}"  # Adding zero turns -0 into 0.
+    x = float(x) + 0.0  # Adding zero turns -0 into 0.
+    return f"{x:.0f}" if 10 ** (digits - 1) <= abs(x) < 1e7 else f"{x:.{digits}g}"
 
 
 def operand(x: Any) -> str:

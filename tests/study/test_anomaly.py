@@ -60,6 +60,12 @@ def test_a_nan_in_the_data_is_not_blamed_on_the_op():
     assert blame(lambda: data * 2)[0].startswith("mul was given a NaN")
 
 
+def test_a_nan_in_the_data_may_be_replaced():
+    data = minigrad.tensor([1.0, minigrad.nan, minigrad.inf])
+    with detect_anomaly():
+        assert data.nan_to_num(posinf=9).tolist() == [1, 0, 9]
+
+
 def test_a_gradient_that_arrives_broken_is_not_blamed_on_the_rule():
     y = leaf([1.0, 2.0])[0]
     y.register_hook(lambda g: g * minigrad.nan)

@@ -189,9 +189,20 @@ def test_ten_thousand_nodes_become_a_loop_of_boxes():
     drawing = study.draw(loss)
     assert {"w", "matmul, 5,000 times", "tanh, 5,000 times"} < set(titles(drawing))
     assert len(groups(drawing, "box")) == 5
-    assert "10,001 ops" in str(drawing)
+    assert "10,003 values" in str(drawing)
     loss.backward()
     assert table(drawing)["w"][-1] == f"{w.grad.min():.3g} to {w.grad.max():.3g}"
+
+
+def test_a_tangle_of_long_edges_is_drawn_and_a_dense_one_summarised():
+    values = [leaf(1.0)]
+    for i in range(95):
+        values.append(values[-1] + values[i // 3])
+    assert len(groups(study.draw(values[-1]), "box")) == 96
+    rows = [leaf([1.0])]
+    for _ in range(40):
+        rows.append(minigrad.cat(rows).mean(0, keepdim=True))
+    assert "cat, 40 times" in titles(study.draw(rows[-1]))
 
 
 @pytest.mark.parametrize("direction", ["across", "down"])

@@ -62,6 +62,17 @@ def test_every_built_in_rule_has_its_source():
             assert source_of_rule(rule.function)[0].startswith(("lambda g", "def ")), op
 
 
+def _triple(g):
+    return 3 * g
+
+
+def test_a_helper_is_shown_with_the_rule_that_calls_it():
+    op = autograd.Op("triple", lambda x: 3 * x, x=lambda g: _triple(g))
+    (step,) = study.steps(autograd.apply(op, leaf(1.0)))
+    assert step.shares[0].helpers == ["def _triple(g):\n    return 3 * g"]
+    assert "return 3 * g" in str(step)
+
+
 def test_lambdas_on_one_line_are_told_apart():
     op = autograd.Op("odd", lambda a, b: a - 2 * b, a=lambda g: g, b=lambda g: (lambda: -2)() * g)
     (step,) = study.steps(autograd.apply(op, leaf(1.0), leaf(1.0)))
