@@ -82,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
     kept = store.results()
     left = [trial for trial in trials if trial not in kept]
     print(
-        f"{args.recipe}: {len(trials):,} runs, {len(trials) - len(left):,} of them finished before; "
+        f"{args.recipe}: {len(trials):,} runs, {len(trials) - len(left):,} finished before; "
         f"{len(data.train_labels):,} images to train on, {len(data.test_labels):,} to validate on"
     )
     try:

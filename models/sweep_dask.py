@@ -1,5 +1,7 @@
 """Runs a sweep's trials through joblib on a Dask cluster."""
 
+# mypy: allow-untyped-calls
+
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -25,7 +27,7 @@ class Backend(DaskDistributedBackend):  # type: ignore[misc]
     def effective_n_jobs(self, n_jobs: int) -> int:
         return 2  # With 1, as for a cluster of one core, joblib would run the trials here.
 
-    def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
+    def submit(self, func: Any, callback: Callable[[Any], object]) -> Future[Any]:
         """joblib would wait for ever for a task that Dask itself has given up on."""
         future: Future[Any] = super().submit(func, callback)
         future.add_done_callback(lambda done: done.exception() and callback(done.exception()))

@@ -111,8 +111,12 @@ def write_plot(ranking: Sequence[Standing], recipe: str, folder: Path) -> None:
     seeds = [(score, row) for row, standing in enumerate(shown) for score in standing.scores]
     means = [(_mean(standing.scores), row) for row, standing in enumerate(shown) if standing.scores]
     if seeds:
-        axes.scatter(*zip(*seeds), color="#0072b2", alpha=0.5, linewidths=0, label="one seed")
-        axes.scatter(*zip(*means), color="#d55e00", marker="|", s=160, label="mean")
+        axes.plot(
+            *zip(*seeds), "o", color="#0072b2", alpha=0.5, markeredgewidth=0, label="one seed"
+        )
+        axes.plot(
+            *zip(*means), "|", color="#d55e00", markersize=13, markeredgewidth=2, label="mean"
+        )
         figure.legend(loc="outside lower center", ncols=2, frameon=False)
     _accuracy_axis(axes, [score for score, _ in seeds])
     axes.set_ylim(len(shown) - 0.5, -0.5)

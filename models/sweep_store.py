@@ -46,8 +46,8 @@ class Store:
         with self._transaction() as database:
             rows = database.execute("SELECT * FROM runs ORDER BY 1, 2, 3, 4, 5, 6").fetchall()
             return {
-                Trial(Settings(*row[:4], widths=parse_widths(row[4])), row[5]): Result(*row[6:])
-                for row in rows
+                Trial(Settings(epochs, batch, rate, name, parse_widths(widths)), seed): Result(*end)
+                for epochs, batch, rate, name, widths, seed, *end in rows
             }
 
     def add(self, trial: Trial, result: Result) -> None:

@@ -37,6 +37,7 @@ class Arguments:
     epsilon: float = 1e-8
     n_iter_no_change: float = 10
     max_fun: int = 15_000
+    precision: str = "auto"  # Ours alone. "data" keeps long fits from narrowing float64 to float32.
 
 
 class Rule(NamedTuple):
@@ -71,6 +72,7 @@ _RULES = {
     "hidden_layer_sizes": Rule("whole numbers above 0", lambda x: all(map(_is_count, widths(x)))),
     "activation": _one_of(*ACTIVATIONS),
     "solver": _one_of("adam", "sgd", "lbfgs"),
+    "precision": _one_of("auto", "data"),
     "loss": _one_of("squared_error", "poisson"),
     "learning_rate": _one_of("constant", "invscaling", "adaptive"),
     "batch_size": Rule(f"'auto' or {_COUNT.wanted}", lambda x: _is_count(x) or str(x) == "auto"),

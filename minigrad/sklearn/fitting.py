@@ -21,7 +21,7 @@ from ..core import enable_grad
 from ..ops.dialect import Array
 from .arguments import Arguments, check_arguments, widths
 from .network import Network
-from .solvers import Descent, Design, Table, descent_for, lbfgs
+from .solvers import Descent, Design, Table, descent_for, lbfgs, worth_compiling
 
 AUTO_BATCH_SIZE = 200
 LOWEST_RATE = 1e-6  # Where learning_rate="adaptive" gives up.
@@ -30,6 +30,8 @@ FLOATS = (np.float64, np.float32)
 
 class Perceptron(Arguments, BaseEstimator):  # type: ignore[misc]
     """A fitted estimator holds NumPy arrays alone, so it can be pickled, copied and edited."""
+
+    _dtype: np.dtype[Any]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for up to `max_iter` epochs: from new weights, unless `warm_start` is set."""
@@ -58,19 +60,25 @@ class Perceptron(Arguments, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
-    @enable_grad()
     def _fit(self, X: Any, y: Any, weights: Any, partial: bool, classes: Any = None) -> Self:
+        """A fit that ends without new weights leaves the estimator as it was."""
+        before = dict(vars(self))
+        try:
+            with enable_grad():
+                self._train(X, y, weights, partial, classes)
+        finally:
+            if vars(self).get("coefs_") is before.get("coefs_"):
+                self.__dict__ = before
+        return self
+
+    def _train(self, X: Any, y: Any, weights: Any, partial: bool, classes: Any) -> None:
         check_arguments(self.get_params(deep=False))
         if partial and self.early_stopping:
             raise ValueError("partial_fit runs a single epoch, so early_stopping must be False")
         fresh = not (hasattr(self, "coefs_") and (partial or self.warm_start))
-        if fresh:
-            vars(self).pop(
-                "coefs_", None
-            )  # If this fit fails, old weights must not meet new labels.
         # Batches are rows, so the rows must lie together in memory, which a DataFrame's do not.
         form = {"accept_sparse": "csr", "order": "C", "multi_output": True}
-        dtype = FLOATS if fresh else self.coefs_[0].dtype
+        dtype = FLOATS if fresh else self._dtype
         x, y = validate_data(self, X, y, dtype=dtype, reset=fresh, **form)
         targets, output = self._targets(y, fresh, classes)
         table = Table(x, targets.astype(x.dtype), _row_weights(weights, len(targets)))
@@ -81,12 +89,11 @@ class Perceptron(Arguments, BaseEstimator):  # type: ignore[misc]
             self._memory: list[dict[str, Array]] = []
             self._slowing = 1.0
         arrays = self._begin(sizes, x.dtype, output) if fresh else self._go_on(sizes, output)
-        self._activation = self.activation
+        self._activation, self._dtype = self.activation, x.dtype
         if self.solver == "lbfgs":
             self._fit_lbfgs(Network(arrays, self.activation, output), table)
         else:
             self._fit_batches(arrays, table, sizes, partial)
-        return self
 
     def _begin(self, sizes: tuple[int, ...], dtype: Any, output: str) -> list[Array]:
         """Forget any earlier fit, and draw first weights as Glorot and Bengio propose."""
@@ -104,6 +111,7 @@ class Perceptron(Arguments, BaseEstimator):  # type: ignore[misc]
         return weights + biases
 
     def _go_on(self, sizes: tuple[int, ...], output: str) -> list[Array]:
+        self.loss_curve_ = self.loss_curve_.copy()  # The old one is needed if this fit fails.
         before = (len(self.coefs_[0]), *map(len, self.intercepts_))
         if (sizes, output) != (before, self.out_activation_):
             raise ValueError(
@@ -114,6 +122,7 @@ class Perceptron(Arguments, BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, arrays: list[Array], loss: float) -> None:
         _check_finite(loss, *arrays)
+        arrays = [array.astype(self._dtype, copy=False) for array in arrays]
         self.coefs_: list[Array] = arrays[: len(arrays) // 2]
         self.intercepts_: list[Array] = arrays[len(arrays) // 2 :]
         self.loss_ = loss
@@ -132,28 +141,55 @@ class Perceptron(Arguments, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         rows, held_out = self._split(table)
         epochs = 1 if partial else self.max_iter
-        wanted = AUTO_BATCH_SIZE if self.batch_size == "auto" else int(self.batch_size)
-        size, dtype = min(wanted, len(rows)), table.x.dtype
-        design = Design(sizes, self.activation, self.out_activation_, dtype, self.solver, size)
-        steps = epochs * math.ceil(len(rows) / size)
-        descent = descent_for(design, design.worth_compiling(steps) and not issparse(table.x))
+        descent, table = self._prepare(table, sizes, len(rows), epochs)
         descent.start(arrays, self._memory, **self._optimizer_settings())
 
-        self.n_iter_, best, stalled = 0, -math.inf, 0
-        while self.n_iter_ < epochs and stalled <= self.n_iter_no_change:
+        self.n_iter_ = 0
+        self._best: list[Array] | None = None  # The weights that validated best.
+        try:
+            converged = self._descend(descent, table, rows, held_out, epochs)
+        except KeyboardInterrupt:
+            if self.n_iter_:
+                self._keep_descent(descent)
+            raise
+        self._keep_descent(descent)
+        if not (converged or partial):
+            self._warn(f"training had not converged after max_iter={epochs} epochs")
+
+    def _descend(
+        self, descent: Descent, table: Table, rows: Array, held_out: Array | None, epochs: int
+    ) -> bool:
+        """Run the epochs, and return whether progress stalled before they ran out."""
+        record, stalled = -math.inf, 0
+        for _ in range(epochs):
             if self.shuffle:
                 rows = self._random.permutation(rows)
             merit = self._epoch(descent, table, rows, held_out)
-            stalled = 0 if merit >= best + self.tol else stalled + 1
-            if merit > best and held_out is not None:
-                arrays, self.best_validation_score_ = descent.network.arrays(), merit
-            best = max(best, merit)
-            if stalled > self.n_iter_no_change and self._slow_down():
+            if merit > record and held_out is not None:
+                self._best, self.best_validation_score_ = descent.network.arrays(), merit
+            stalled = 0 if merit >= record + self.tol else stalled + 1
+            record = max(record, merit)
+            if stalled > self.n_iter_no_change:
+                if not self._slow_down():
+                    return True
                 stalled = 0
-        self._keep(descent.network.arrays() if held_out is None else arrays, self.loss_curve_[-1])
-        self._memory = descent.memory()
-        if stalled <= self.n_iter_no_change and not partial:
-            self._warn(f"training had not converged after max_iter={epochs} epochs")
+        return False
+
+    def _keep_descent(self, descent: Descent) -> None:
+        self._keep(self._best or descent.network.arrays(), self.loss_curve_[-1])
+        self._memory, self._best = descent.memory(), None
+
+    def _prepare(
+        self, table: Table, sizes: tuple[int, ...], rows: int, epochs: int
+    ) -> tuple[Descent, Table]:
+        size = min(AUTO_BATCH_SIZE if self.batch_size == "auto" else int(self.batch_size), rows)
+        steps = epochs * math.ceil(rows / size)
+        compiled = worth_compiling(sizes, size, steps) and not issparse(table.x)
+        if compiled and self.precision == "auto":
+            table = table.narrowed()
+        output, dtype = self.out_activation_, table.x.dtype
+        design = Design(sizes, self.activation, output, dtype, self.solver, size)
+        return descent_for(design, compiled), table
 
     def _epoch(self, descent: Descent, table: Table, rows: Array, held_out: Array | None) -> float:
         """Train on `rows`, and return the measure that should rise from epoch to epoch."""

@@ -1,4 +1,4 @@
-"""The network inside the estimators, with its weights laid out as scikit-learn's are."""
+"""The network inside the estimators."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -46,33 +46,35 @@ OUTPUTS = {
 
 
 class SparseProduct(Function):
-    """`rows @ weight` for a SciPy sparse matrix, which may be far too wide to make dense."""
+    """`rows @ weight.T` for a SciPy sparse matrix, which may be far too wide to make dense."""
 
     @staticmethod
     def forward(ctx: Any, rows: Any, weight: Tensor) -> Tensor:
         ctx.rows = rows
-        return tensor(rows @ weight.detach().numpy())
+        return tensor(rows @ weight.detach().numpy().T)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
-        return None, tensor(ctx.rows.T @ grad.numpy())
+        return None, tensor(grad.numpy().T @ ctx.rows)
 
 
 class Network(nn.Module):
-    """`arrays` holds each layer's weights, inputs x outputs, and then each layer's biases."""
+    """`arrays` holds each layer's weights and then each layer's biases. There, as in scikit-learn,
+    weights are inputs x outputs. Here, as in `nn.Linear`, they are outputs x inputs."""
 
     def __init__(self, arrays: Sequence[Array], activation: str, output: str) -> None:
-        parameters = [nn.Parameter(tensor(array)) for array in arrays]
+        parameters = [nn.Parameter(tensor(np.ascontiguousarray(array.T))) for array in arrays]
         self.weights = nn.ParameterList(parameters[: len(arrays) // 2])
         self.biases = nn.ParameterList(parameters[len(arrays) // 2 :])
         self.activation, self.output = ACTIVATIONS[activation], OUTPUTS[output]
 
     def forward(self, x: Any) -> Tensor:
-        first, *others = self.weights
-        scores: Tensor = SparseProduct.apply(x, first) if issparse(x) else x @ first
-        scores = scores + self.biases[0]
-        for weight, bias in zip(others, list(self.biases)[1:]):
-            scores = self.activation(scores) @ weight + bias
+        (weight, bias), *others = zip(self.weights, self.biases)
+        scores: Tensor = (
+            SparseProduct.apply(x, weight) + bias if issparse(x) else F.linear(x, weight, bias)
+        )
+        for weight, bias in others:
+            scores = F.linear(self.activation(scores), weight, bias)
         return scores
 
     def loss(self, x: Any, targets: Tensor, shares: Tensor) -> Tensor:
@@ -88,12 +90,12 @@ class Network(nn.Module):
         return np.concatenate([part.numpy() for part in parts])
 
     def arrays(self) -> list[Array]:
-        return [parameter.detach().numpy().copy() for parameter in self.parameters()]
+        return [parameter.detach().numpy().T.copy() for parameter in self.parameters()]
 
     @no_grad()
     def load(self, arrays: Sequence[Array]) -> None:
         for parameter, array in zip(self.parameters(), arrays, strict=True):
-            parameter.copy_(array)
+            parameter.copy_(array.T)
 
 
 def chunks(rows: int) -> list[slice]:

@@ -16,9 +16,10 @@ from ..core.creation import as_tensor
 from ..ops.dialect import Array
 from .network import Network, chunks
 
-# Work is counted in multiplications. Running a step eagerly costs about as much as STEP of them
-# beyond its products, and compiling it as much as COMPILING.
-STEP, COMPILING = 2e6, 1e9
+# Work is counted in multiplications. Beyond its products, an eager step costs about STEP of them,
+# and UPDATE for each weight. Compiling has paid off by the time a fit has cost COMPILING.
+STEP, UPDATE, COMPILING = 1e7, 300, 1e10
+LARGEST_FOR_FLOAT32 = 1e6  # Beyond it, float32 loses the decimals, and squared gradients overflow.
 LARGEST_KEPT = 2_000_000  # Weights. A larger network is not worth its memory once its fit is over.
 
 
@@ -33,6 +34,15 @@ class Table(NamedTuple):
         x = self.x[rows] if issparse(self.x) else self.x.take(rows, axis=0)
         return x, self.targets.take(rows, axis=0)
 
+    def narrowed(self) -> "Table":
+        """In float32, which halves the work of a step, if the numbers are moderate."""
+        if self.x.dtype == np.float32:
+            return self
+        with np.errstate(over="ignore"):
+            x, targets = self.x.astype(np.float32), self.targets.astype(np.float32)
+        largest = max(x.max(), -x.min(), targets.max(), -targets.min())
+        return Table(x, targets, self.weights) if largest <= LARGEST_FOR_FLOAT32 else self
+
 
 class Design(NamedTuple):
     """What decides a step's program. Rates, penalties and the number of rows do not."""
@@ -44,13 +54,14 @@ class Design(NamedTuple):
     solver: str
     batch_size: int
 
-    @property
-    def weights(self) -> int:
-        return sum(inputs * outputs for inputs, outputs in pairwise(self.sizes))
 
-    def worth_compiling(self, steps: int) -> bool:
-        """Goes by sizes alone, so that no result depends on what was fitted before."""
-        return steps * (STEP + self.weights * (self.batch_size + 100)) >= COMPILING
+def _weights(sizes: tuple[int, ...]) -> int:
+    return sum(inputs * outputs for inputs, outputs in pairwise(sizes))
+
+
+def worth_compiling(sizes: tuple[int, ...], batch_size: int, steps: int) -> bool:
+    """Goes by sizes alone, so that no result depends on what was fitted before."""
+    return steps * (STEP + _weights(sizes) * (3 * batch_size + UPDATE)) >= COMPILING
 
 
 class Descent:
@@ -65,10 +76,10 @@ class Descent:
         self.optimizer = optimizer = (optim.Adam if design.solver == "adam" else optim.SGD)(groups)
 
         def step(x: Any, targets: Array, shares: Array) -> Tensor:
-            optimizer.zero_grad()
             loss = network.loss(x, as_tensor(targets), as_tensor(shares))
             loss.backward()
             optimizer.step()
+            optimizer.zero_grad()  # Last, so that a compiled step need not store the gradients.
             return loss.detach()
 
         self.step = compile(step) if compiled else step
@@ -76,6 +87,7 @@ class Descent:
     def start(self, arrays: list[Array], memory: list[dict[str, Array]], **settings: Any) -> None:
         """Take over a fit. All is copied in place, since new tensors would need a new trace."""
         self.network.load(arrays)
+        self.optimizer.zero_grad()  # The last fit may have been interrupted within a step.
         self.set(**settings)
         self.epsilon = settings.get("eps")
         self.optimizer.allocate_state()
@@ -108,7 +120,9 @@ class Descent:
             penalised["weight_decay"] = alpha / total  # The penalty's gradient, at no extra pass.
             losses.append(self.step(*table.take(batch), share).item() * total)
         penalty = alpha / 2 * self.network.squared_weights() * len(batches) if alpha else 0
-        return float((sum(losses) + penalty) / float(totals.sum()))
+        # scikit-learn descends the sum of several squared errors, but reports their mean.
+        outputs = self.design.sizes[-1] if self.design.output == "identity" else 1
+        return float((sum(losses) / outputs + penalty) / float(totals.sum()))
 
     def _epsilons(self, steps: int) -> list[Any]:
         """Adam's next values of eps. scikit-learn adds it before the correction for early steps,
@@ -122,7 +136,7 @@ class Descent:
 
 def descent_for(design: Design, compiled: bool) -> Descent:
     """A search fits one design many times, so each thread finds its compiled steps again."""
-    if compiled and design.weights <= LARGEST_KEPT:
+    if compiled and _weights(design.sizes) <= LARGEST_KEPT:
         return _kept(design, threading.get_ident())
     return Descent(design, compiled)
 
@@ -150,7 +164,7 @@ def lbfgs(network: Network, table: Table, alpha: float, **options: Any) -> Any:
             part = network.loss(table.x[rows], *map(as_tensor, (table.targets[rows], shares[rows])))
             part.backward()
             loss += part.item()
-        gradient = np.concatenate([np.asarray(p.grad) for p in network.parameters()], axis=None)
+        gradient = np.concatenate([np.asarray(p.grad).T for p in network.parameters()], axis=None)
         return loss, gradient + alpha / total * flat * penalised
 
     start = np.concatenate(arrays, axis=None)

@@ -4,7 +4,8 @@
 
 Every fit has a new process, so minigrad's time includes importing its compiler and compiling.
 The two take turns, each round has its own seed, and the table gives medians of the times and
-means of the test scores.
+means of the test scores. Given float64, scikit-learn computes in it, and minigrad in float32. In
+the races named float32 and all-float64, both compute in the same precision.
 """
 
 import argparse
@@ -25,10 +26,12 @@ LARGE = {"hidden_layer_sizes": (256, 128), "batch_size": 100, "max_iter": 10}
 RACES = {
     "digits": ("digits", "float64", {}),
     "digits-float32": ("digits", "float32", {}),
+    "digits-all-float64": ("digits", "float64", {"precision": "data"}),
     "digits-256-64": ("digits", "float64", SMALL),
     "digits-search": ("digits", "float64", {}),
     "mnist": ("mnist", "float64", {"max_iter": 10}),
     "mnist-float32": ("mnist", "float32", {"max_iter": 10}),
+    "mnist-all-float64": ("mnist", "float64", {"max_iter": 10, "precision": "data"}),
     "mnist-256-128": ("mnist", "float64", LARGE),
     "mnist-256-128-float32": ("mnist", "float32", LARGE),
 }
@@ -55,6 +58,7 @@ def fit_once(race, library, seed, mnist):
     data, dtype, arguments = RACES[race]
     x_train, x_test, y_train, y_test = load(data, dtype, mnist)
     classifier = import_module(LIBRARIES[library]).MLPClassifier
+    arguments = {name: x for name, x in arguments.items() if hasattr(classifier(), name)}
     model = classifier(**arguments, random_state=seed, n_iter_no_change=np.inf)  # Every epoch.
     if race.endswith("search"):
         model = GridSearchCV(model, SEARCH, cv=3)

@@ -1,0 +1,294 @@
+import os
+import re
+import shlex
+import signal
+import sqlite3
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from minigrad_models import datasets, sweep, training
+from minigrad_models.cli import main
+from minigrad_models.recipes import RECIPES
+from minigrad_models.sweep_report import rank
+from minigrad_models.sweep_trials import Result, Trial, run_trial
+from PIL import Image
+from sweeping import GRID, RUNS, read_table, tables, write_digits
+from threadpoolctl import threadpool_info
+
+import minigrad
+
+SETTINGS = replace(RECIPES["digits"].settings, epochs=2, widths=(8,))
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    file = tmp_path_factory.mktemp("data") / "my digits.npz"
+    write_digits(file)
+    return file
+
+
+def words(data, out, *options):
+    return ["sweep", "digits", "--data", str(data), "--out", str(out), "--eager", *options]
+
+
+@pytest.fixture(scope="module")
+def finished(data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("finished")
+    assert main(words(data, out, *GRID, "--jobs", "1")) == 0
+    return out
+
+
+@pytest.fixture
+def quick(data, tmp_path, monkeypatch, capsys):
+    """Sweeps in this process, and without the plot. Returns the exit code and all output."""
+    monkeypatch.setattr(sweep, "write_plot", lambda *args: None)
+
+    def run(*options):
+        code = main(words(data, tmp_path, "--jobs", "1", *options))
+        return code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """Replaces training with a record of what was asked for."""
+    calls = []
+
+    def score(recipe, settings, data, seed, eager):
+        calls.append((settings, seed, data))
+        return training.Score(1.0, 0.5)
+
+    monkeypatch.setattr(training, "score", score)
+    return calls
+
+
+def test_the_table_ranks_means_over_seeds_with_divergence_last(finished):
+    table, runs = read_table(finished / "table.csv"), read_table(finished / "runs.csv")
+    assert len(runs) == RUNS
+    assert [row["rank"] for row in table] == list("123456")
+    assert [row["diverged"] for row in table] == list("000022")
+    assert [row["validation_accuracy"] for row in table[4:]] == ["", ""]
+    means = [float(row["validation_accuracy"]) for row in table[:4]]
+    assert means == sorted(means, reverse=True)
+    assert table[0]["learning_rate"] == "0.5"
+    same = [r for r in runs if (r["learning_rate"], r["widths"]) == ("0.5", table[0]["widths"])]
+    scores = [float(row["validation_accuracy"]) for row in same]
+    assert means[0] == pytest.approx(statistics.fmean(scores), abs=1e-6)
+    assert float(table[0]["spread"]) == pytest.approx(statistics.stdev(scores), abs=1e-5)
+    with Image.open(finished / "sweep.png") as plot:
+        assert plot.width == 1000
+
+
+def test_a_spreadsheet_finds_no_formula_and_no_list_to_read_as_a_number(finished):
+    rows = read_table(finished / "table.csv") + read_table(finished / "runs.csv")
+    assert {row["widths"] for row in rows} == {"16", "16x8"}
+    assert all(re.fullmatch(r"|\w[\w.+-]*", cell) for row in rows for cell in row.values())
+
+
+def test_a_seed_that_diverged_is_not_made_up_for():
+    lucky, steady = Trial(SETTINGS, 0), Trial(replace(SETTINGS, epochs=1), 0)
+    results = {
+        lucky: Result(1, 1),
+        lucky._replace(seed=1): Result(None, None),
+        steady: Result(1, 0.5),
+    }
+    assert [each.settings for each in rank(results, results)] == [steady.settings, SETTINGS]
+
+
+def test_validation_is_apart_from_training_and_from_the_test_digits(quick, trained, data):
+    quick()
+    whole = datasets.load(data)
+    for _, _, given in trained:
+        train, validation = (
+            {x.tobytes() for x in xs} for xs in (given.train_images, given.test_images)
+        )
+        assert (len(train), len(validation)) == (400, 100)
+        assert train | validation == {image.tobytes() for image in whole.train_images}
+    assert len(trained) == 9  # Without options: three learning rates, and three seeds.
+
+
+def test_values_come_with_commas_or_spaces_and_count_once(quick, trained):
+    quick("--lr", "0.1,0.2,", "1e-1", "--optimizer", "SGD", "--seed", "4", "--seed", "5")
+    asked = [(settings.learning_rate, settings.optimizer, seed) for settings, seed, _ in trained]
+    assert asked == [(0.1, "sgd", 4), (0.1, "sgd", 5), (0.2, "sgd", 4), (0.2, "sgd", 5)]
+
+
+def test_a_wider_grid_runs_only_what_is_new_and_a_narrower_one_loses_nothing(
+    quick, trained, tmp_path
+):
+    quick("--lr", "0.1", "0.2", "--seeds", "0")
+    quick("--lr", "0.2", "0.3", "--seeds", "0")
+    assert [settings.learning_rate for settings, _, _ in trained] == [0.1, 0.2, 0.3]
+    assert len(read_table(tmp_path / "table.csv")) == 2
+    assert len(read_table(tmp_path / "runs.csv")) == 3
+
+
+def test_the_suggested_command_trains(quick, tmp_path):
+    _, output = quick("--epochs", "1", "--widths", "8,8", "--seeds", "0")
+    command = shlex.split(re.search("train the best with: minigrad (.*)", output)[1])
+    assert main([*command, "--eager", "--out", str(tmp_path / "best")]) == 0
+
+
+def test_a_run_that_fails_ends_no_other_and_is_tried_again(quick, trained, monkeypatch, tmp_path):
+    working = training.score
+
+    def score(recipe, settings, data, seed, eager):
+        if seed == 1:
+            raise MemoryError("no room")
+        return working(recipe, settings, data, seed, eager)
+
+    monkeypatch.setattr(training, "score", score)
+    code, output = quick("--epochs", "1")
+    assert code == 1 and "--seed 1: MemoryError: no room" in output
+    assert read_table(tmp_path / "table.csv")[0]["runs"] == "2"
+    monkeypatch.setattr(training, "score", working)
+    assert quick("--epochs", "1")[0] == 0
+    assert [seed for _, seed, _ in trained] == [0, 2, 1]
+
+
+def test_when_every_run_diverges(data, tmp_path, capsys):
+    assert main(words(data, tmp_path, *shlex.split("--optimizer sgd --lr 1e30 --seeds 0"))) == 1
+    assert "every run diverged" in capsys.readouterr().err
+
+
+def test_an_interrupt_leaves_the_table_so_far(quick, trained, monkeypatch, tmp_path):
+    working = training.score
+
+    def score(*args):
+        if len(trained) == 4:
+            raise KeyboardInterrupt
+        return working(*args)
+
+    monkeypatch.setattr(training, "score", score)
+    code, output = quick()
+    assert code == 130 and "run the same command to continue" in output
+    assert [row["runs"] for row in read_table(tmp_path / "table.csv")] == ["3", "1"]
+
+
+def runs_kept(folder):
+    try:
+        with closing(
+            sqlite3.connect(f"{(folder / 'sweep.sqlite').as_uri()}?mode=ro", uri=True)
+        ) as db:
+            return db.execute("SELECT count(*) FROM runs").fetchone()[0]
+    except sqlite3.OperationalError:
+        return 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it signals a process group")
+def test_a_killed_sweep_on_all_cores_continues_to_the_same_table(data, finished, quick, tmp_path):
+    # The runs of a million epochs come last, and keep the sweep from ending before the kill.
+    options = words(data, tmp_path, *GRID, "--epochs", "1000000")
+    command = [sys.executable, "-m", "minigrad_models", *options]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, start_new_session=True, **quiet) as process:
+        try:
+            while process.poll() is None and runs_kept(tmp_path) < 3:
+                time.sleep(0.02)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+    code, output = quick(*GRID)
+    assert code == 0 and int(re.search(r"(\d+) finished before", output)[1]) >= 3
+    assert tables(tmp_path) == tables(finished)
+
+
+def test_trials_in_threads_use_one_core_and_their_own_random_numbers(data, monkeypatch):
+    digits, score, cores = datasets.load(data), training.score, set()
+
+    def watched(*args):
+        cores.update([minigrad.get_num_threads()], (x["num_threads"] for x in threadpool_info()))
+        return score(*args)
+
+    def run(seed):
+        return run_trial("digits", Trial(SETTINGS, seed), digits, eager=True)[1]
+
+    monkeypatch.setattr(training, "score", watched)
+    before = minigrad.get_num_threads(), minigrad.get_rng_state().tolist()
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(run, range(4)))
+    assert together == list(map(run, range(4))) and len(set(together)) == 4
+    assert cores == {1}
+    assert (minigrad.get_num_threads(), minigrad.get_rng_state().tolist()) == before
+
+
+def test_a_store_of_format_1_opens(quick, trained, tmp_path):
+    images, labels = np.tile(np.uint8([0, 200, 200, 0]), (10, 4, 1)), np.arange(10) * 0
+    np.savez(tmp_path / "d.npz", x_train=images, y_train=labels, x_test=images, y_test=labels)
+    with closing(sqlite3.connect(tmp_path / "sweep.sqlite")) as database:
+        database.executescript("""
+            CREATE TABLE sweep (format, recipe, data);
+            INSERT INTO sweep VALUES
+                (1, 'digits', '4cf3b8543793240af010d399825211ebfbbf707e6a197ad9a2c8b3c4dfbed776');
+            CREATE TABLE runs (epochs, batch_size, learning_rate, optimizer, widths, seed,
+                               train_accuracy, validation_accuracy);
+            INSERT INTO runs VALUES (1, 2, 0.5, 'sgd', '4,3', 7, 0.75, 0.25);
+        """)
+    grid = shlex.split("--epochs 1 --batch-size 2 --lr 0.5 --optimizer sgd --widths 4,3 --seeds 7")
+    code, output = quick("--data", str(tmp_path / "d.npz"), *grid)
+    assert (code, trained) == (0, []), output
+    assert read_table(tmp_path / "table.csv")[0]["validation_accuracy"] == "0.25"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("UPDATE sweep SET format = 2", "needs a newer minigrad"),
+        ("UPDATE sweep SET recipe = 'mnist'", "of the recipe mnist"),
+        ("UPDATE runs SET optimizer = '=1+1'", "optimizer must be one of"),
+        ("DROP TABLE runs", "no such table"),
+    ],
+)
+def test_a_store_that_does_not_fit_is_refused_and_left_alone(
+    quick, trained, tmp_path, change, message
+):
+    quick()
+    with closing(sqlite3.connect(tmp_path / "sweep.sqlite")) as database:
+        database.executescript(change)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    code, output = quick()
+    assert code == 1 and message in output
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_other_pixels_with_the_same_labels_are_other_data(quick, trained, data, tmp_path):
+    quick()
+    with np.load(data) as arrays:
+        np.savez(tmp_path / "other.npz", **{**arrays, "x_train": arrays["x_train"][:, ::-1]})
+    code, output = quick("--data", str(tmp_path / "other.npz"))
+    assert code == 1 and "on other data" in output
+
+
+@pytest.mark.parametrize("name", ["table.csv", "sweep.sqlite"])
+def test_somebody_elses_file_is_not_replaced(quick, tmp_path, name):
+    (tmp_path / name).write_text("my own notes")
+    code, output = quick()
+    assert code == 1 and name in output
+    assert (tmp_path / name).read_text() == "my own notes"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--lr 0.1 0", "learning rate must be above 0"),
+        ("--lr fast", "invalid float value"),
+        ("--optimizer adam,newton", "'newton'"),
+        ("--widths 8,0", "a width must be"),
+        ("--widths 16384,16384", "past the limit"),
+        ("--seeds -1", "not -1"),
+        ("--jobs 0", "at least 1"),
+        ("--scheduler 127.0.0.1:1", "not allowed with"),
+        ("--epochs {0} --batch-size {0} --seeds {0}", "970,299 runs"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(quick, tmp_path, options, message):
+    code, output = quick(*options.format(",".join(map(str, range(1, 100)))).split())
+    assert code != 0 and message in output and output.count("\n") == 1
+    assert not list(tmp_path.iterdir())
