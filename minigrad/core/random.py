@@ -239,10 +239,10 @@ def _check(holds: Any, values: Any, message: str) -> None:
 # Methods of Tensor that fill it in place.
 
 
-def uniform_(x: Tensor, a: float = 0, b: float = 1, *, generator: Any = None) -> Tensor:
-    if a > b:
-        raise ValueError(f"uniform_ needs the lower bound first, but got {a} and {b}")
-    return x.copy_(rand_like(x, generator=generator) * (b - a) + a)
+def uniform_(x: Tensor, low: float = 0, to: float = 1, *, generator: Any = None) -> Tensor:
+    if low > to:
+        raise ValueError(f"uniform_ needs the lower bound first, but got {low} and {to}")
+    return x.copy_(rand_like(x, generator=generator) * (to - low) + low)
 
 
 def normal_(x: Tensor, mean: float = 0, std: float = 1, *, generator: Any = None) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -119,6 +120,7 @@ def _convolve(
 ) -> Tensor:
     x, kernel = as_operand(input), as_operand(weight)
     _check_shapes(rank, x, kernel, bias, groups)
+    _keep_freed_memory()
     size = kernel.shape[2:]
     steps, gaps = per_dimension("stride", stride, rank), per_dimension("dilation", dilation, rank)
     mode = "constant" if padding_mode == "zeros" else padding_mode
@@ -137,6 +139,16 @@ def _convolve(
     if bias is not None:
         result = result + as_operand(bias).reshape(-1, *[1] * rank)
     return result.contiguous()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Free one large block, which is never touched and so costs nothing.
+
+    glibc's allocator gives spare memory back to the system unless it has seen a block of about that
+    size freed. Fetching the windows' memory anew would take a third of each training step.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def _check_shapes(rank: int, x: Tensor, kernel: Tensor, bias: Operand | None, groups: int) -> None:

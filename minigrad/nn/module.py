@@ -30,6 +30,9 @@ class IncompatibleKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
 
+    def __repr__(self) -> str:
+        return repr(self._asdict()) if any(self) else "<All keys matched successfully>"
+
 
 class Module:
     """Subclass this, keep layers and Parameters as attributes, and write `forward`."""

@@ -7,6 +7,7 @@ from typing import Any
 from ..core import Tensor, no_grad
 from ..core.creation import tensor, zeros
 from ..core.dims import Dims, sizes_of
+from ..core.dtypes import float16
 from ..core.record import Operand, ShapeError, as_operand
 from ..ops.dialect import Shape
 from . import init
@@ -16,9 +17,15 @@ from .module import Module, Parameter
 
 def _moments(x: Tensor, dims: Dims) -> tuple[Tensor, Tensor, Tensor]:
     """`x` less its mean, the mean, and the variance."""
+    x = x.float() if x.dtype == float16 else x  # Whose squares overflow from 256 on.
     mean = x.mean(dims, True)
     centred = x - mean
     return centred, mean, (centred * centred).mean(dims, True)
+
+
+def _shifted(result: Tensor, bias: Operand | None, x: Tensor) -> Tensor:
+    result = result if bias is None else result + bias
+    return result.half() if x.dtype == float16 else result
 
 
 def batch_norm(
@@ -61,7 +68,7 @@ def batch_norm(
     else:
         centred, variance = x - per_channel(running_mean), per_channel(running_var)
     result = centred * ((1 if weight is None else per_channel(weight)) / (variance + eps).sqrt())
-    return result if bias is None else result + per_channel(bias)
+    return _shifted(result, None if bias is None else per_channel(bias), x)
 
 
 def layer_norm(
@@ -80,8 +87,7 @@ def layer_norm(
             raise ShapeError(f"layer_norm over {shape} got a weight or bias of shape {other}")
     centred, _, variance = _moments(x, tuple(range(-len(shape), 0)))
     result = centred * (variance + eps).rsqrt()
-    result = result if weight is None else result * weight
-    return result if bias is None else result + bias
+    return _shifted(result if weight is None else result * weight, bias, x)
 
 
 def normalize(input: Operand, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:

@@ -45,6 +45,7 @@ class Optimizer:
         """Add parameters, with any settings of their own."""
         params = param_group["params"]
         listed = [params] if isinstance(params, Tensor) else list(params)
+        listed = [item[1] if isinstance(item, tuple) else item for item in listed]  # Drop names.
         group = {"params": listed} | self.defaults | param_group | {"params": listed}
         seen = set(self._parameters())
         for param in listed:

@@ -245,6 +245,12 @@ def test_a_subclass_sets_its_own_start_values(base, args):
     assert (Sevens(*args).weight == 7).all()
 
 
+@pytest.mark.parametrize("name", ["LayerNorm", "BatchNorm1d"])
+def test_half_precision_variances_do_not_overflow(name):
+    x = [[300, -300], [-290, 5]]
+    assert_twins(lambda lib: getattr(lib.nn, name)(2).half()(lib.tensor(x).half()), atol=1e-3)
+
+
 def test_layers_take_ndarrays():
     model = nn.Sequential(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.Flatten(), nn.Linear(8, 3))
     images = np.linspace(0, 1, 32, dtype=np.float32).reshape(2, 1, 4, 4)

@@ -119,6 +119,12 @@ def test_a_learning_rate_may_be_any_kind_of_number(name, options, kind):
     assert_same(train(minigrad, *other, range(3)), train(minigrad, *plain, range(3)), atol=1e-6)
 
 
+def test_named_parameters_are_taken_too():
+    layer = nn.Linear(1, 1, bias=False)
+    (param,) = optim.SGD(layer.named_parameters()).param_groups[0]["params"]
+    assert param is layer.weight
+
+
 def test_a_state_dict_is_a_snapshot():
     model, optimizer = set_up(minigrad, "Adam", {})
     train(minigrad, model, optimizer, range(1))
