@@ -60,7 +60,7 @@ class Executable:
         self.addresses = self._table(addresses)
         self.stages = self._stages(lowered.steps, len(passed))
 
-    def _table(self, numbers: list[int]) -> int:
+    def _table(self, numbers: list[Any]) -> int:
         self.tables.append(np.array(numbers, np.int64))
         return int(self.tables[-1].ctypes.data)
 
@@ -74,7 +74,9 @@ class Executable:
                 continue
             rows: list[int] = []
             for kernel in run:
-                slots = self._table([self.slots[buffer] for buffer in kernel.buffers])
+                slots = self._table(
+                    [(self.slots[b], at * b.dtype.itemsize) for b, at in kernel.arrays]
+                )
                 rows += [next(functions).address, slots, kernel.parts]  # type: ignore[union-attr]
             plan = [self._table(rows), len(rows) // 3, self.addresses]
             plan += [self.memory[STATUS].ctypes.data, passed, self.arguments.ctypes.data]

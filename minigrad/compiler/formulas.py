@@ -96,7 +96,7 @@ def _tanh(x: Reg) -> Any:
     return (grown / (grown + 2)).intrinsic("copysign", x)
 
 
-def _log(x: Reg) -> Reg:
+def _log(x: Reg) -> Any:
     info, integer = np.finfo(x.dtype), f"i{x.dtype.itemsize}"
     tiny = x < info.smallest_normal
     bits = tiny.choose(x * 2.0**info.nmant, x).bits_as(integer)
@@ -113,7 +113,7 @@ def _log(x: Reg) -> Reg:
     return ((x > 0) & (x < math.inf)).choose(result, special)
 
 
-def _log1p(x: Reg) -> Reg:
+def _log1p(x: Reg) -> Any:
     rounded = x + 1  # The quotient below makes up for what this sum loses.
     exact = rounded.equals(1) | x.equals(math.inf)
     return exact.choose(x, _log(rounded) * (x / (rounded - 1)))

@@ -11,7 +11,8 @@ from ..core.mode import mode
 from .capture import Capture, Floats
 from .errors import CompileError, RunEagerly
 from .guards import Guards
-from .replay import STALE, Replay, Results, build, define
+from .replay import STALE, Replay, build, define
+from .results import Results
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -27,13 +27,18 @@ CYCLES_A_THREAD = 6_000
 class Kernel:
     """A function `kernel(addresses, slots, part)`, of which `parts` calls may run at once.
 
-    Its n-th buffer is at `addresses[slots[n]]`. So layers of the same shape share their code.
+    Its n-th array starts `slots[2n + 1]` bytes after `addresses[slots[2n]]`. So layers of the
+    same shape share their code, and so do the turns of a loop.
     """
 
     text: str
-    buffers: list[Buffer]
+    arrays: list[tuple[Buffer, int]]  # Each with its offset.
     parts: int
     scratch: int  # In bytes, for all parts together.
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [buffer for buffer, _ in self.arrays]
 
 
 class KernelCode(Code):
@@ -41,27 +46,30 @@ class KernelCode(Code):
         super().__init__()
         self.parts = parts
         self.part: Index = Reg(self, INDEX, 0, "%part") if parts > 1 else 0
-        self.buffers: dict[Buffer, Pointer] = {}
+        self.arrays: dict[tuple[Buffer, int], Pointer] = {}
         self.scratch_used = 0
 
-    def pointer(self, buffer: Buffer) -> Pointer:
-        if buffer not in self.buffers:
-            n = len(self.buffers)
+    def pointer(self, buffer: Buffer, offset: int = 0) -> Pointer:
+        if (buffer, offset) not in self.arrays:
+            n = len(self.arrays)
             self.variables += [
-                f"%slot_at{n} = getelementptr i64, ptr %slots, i64 {n}",
+                f"%slot_at{n} = getelementptr [2 x i64], ptr %slots, i64 {n}",
+                f"%offset_at{n} = getelementptr i64, ptr %slot_at{n}, i64 1",
                 f"%slot{n} = load i64, ptr %slot_at{n}",
+                f"%offset{n} = load i64, ptr %offset_at{n}",
                 f"%buffer_at{n} = getelementptr ptr, ptr %addresses, i64 %slot{n}",
                 f"%buffer{n} = load ptr, ptr %buffer_at{n}",
+                f"%array{n} = getelementptr i8, ptr %buffer{n}, i64 %offset{n}",
             ]
-            self.buffers[buffer] = Pointer(self, buffer.dtype, f"%buffer{n}")
-        return self.buffers[buffer]
+            self.arrays[buffer, offset] = Pointer(self, buffer.dtype, f"%array{n}")
+        return self.arrays[buffer, offset]
 
     def address(self, place: Place, point: Point) -> Pointer:
         moves = [(axis.strides.get(place, 0), position) for axis, position in point]
         # The constant goes last, where it becomes part of the instruction that uses the address.
         varying = sum(at * stride for stride, at in moves if stride and isinstance(at, Reg))
         constant = sum(at * stride for stride, at in moves if isinstance(at, int))
-        return self.pointer(place.buffer) + varying + (place.offset + constant)
+        return self.pointer(place.buffer, place.offset) + varying + constant
 
     def scratch(self, dtype: Any, count: int) -> Pointer:
         """Memory that this part has to itself while it runs."""
@@ -93,7 +101,7 @@ class KernelCode(Code):
 
     def finish(self) -> Kernel:
         text = "\n".join([*self.variables, *self.lines, "ret void"])
-        return Kernel(text, list(self.buffers), self.parts, self.scratch_used)
+        return Kernel(text, list(self.arrays), self.parts, self.scratch_used)
 
 
 def point_at(axes: Sequence[Axis], flat: Index) -> Point:
@@ -172,9 +180,10 @@ class Body:
         """How many arrays have to be read or written one element at a time, along an axis."""
         return sum(along.strides[place] not in (0, 1) for place in self.places)
 
-    def can_split(self, dim: int) -> bool:
-        """Whether threads may share out a dimension. They may not add to the same element."""
-        return all(p.separates(dim) for v, p in self.writes.items() if v.op in UPDATES)
+    def can_split(self, dims: Iterable[int]) -> bool:
+        """Whether threads may share out some dimensions. They may not add to the same element."""
+        updated = [place for value, place in self.writes.items() if value.op in UPDATES]
+        return all(place.separates(dim) for dim in dims for place in updated)
 
     def write(
         self,
@@ -225,7 +234,7 @@ class Body:
 
     def _gather(
         self, code: KernelCode, value: Value, args: list[Reg], point: Point, along: Axis, count: int
-    ) -> Reg:
+    ) -> Any:
         source, table = self.sources[value.args[0]], self.tables[value]
         lanes = args[0].lanes
         same_row = all(

@@ -149,14 +149,19 @@ class Pointer:
         text = f"getelementptr {type_name(self.stored)}, ptr {self.name}, {self.code.index(offset)}"
         return Pointer(self.code, self.dtype, self.code.emit(INDEX, 0, text).name)
 
-    def load(self, count: int = 0, lanes: int = 0, stride: int = 1) -> Reg:
-        """One number; or `count` of them, `stride` apart, in a vector of `lanes`."""
+    def load(self, count: int = 0, lanes: int = 0, stride: int = 1, again: bool = False) -> Reg:
+        """One number; or `count` of them, `stride` apart, in a vector of `lanes`.
+
+        With `again`, it is read from memory even if a register already has it.
+        """
         lanes = lanes or count
         if count and stride == 0:
             return self.load().splat(lanes)
         if count > 1 and stride != 1:
             return self.code.vector([(self + i * stride).load() for i in range(count)], lanes)
-        text = f"load {type_name(self.stored, count)}, ptr {self.name}, align 1"
+        text = (
+            f"load {'volatile ' * again}{type_name(self.stored, count)}, ptr {self.name}, align 1"
+        )
         return self.code.emit(self.stored, count, text).resized(lanes).to(self.dtype)
 
     def store(self, value: Reg, count: int = 0, stride: int = 1) -> None:
@@ -229,6 +234,9 @@ class Code:
 
     @contextmanager
     def when(self, condition: Reg | bool) -> Iterator[None]:
+        if condition is True:
+            yield
+            return
         then, end = self.fresh("then"), self.fresh("end")
         test = condition if isinstance(condition, Reg) else self.number(condition, BOOL)
         self.lines += [f"br {test}, label %{then}, label %{end}", f"{then}:"]

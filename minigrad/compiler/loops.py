@@ -79,8 +79,8 @@ def write_loops(plan: Loops, threads: int) -> Kernel:
     body, kept, along = plan.body, plan.kept, plan.along
     strips = 1 if plan.across_lanes else math.ceil(along.size / plan.width)
     # Threads share out the outermost axis, or the strips if those divide more evenly.
-    outermost = kept[0].size if kept and all(map(body.can_split, kept[0].dims)) else 1
-    strips = strips if all(map(body.can_split, along.dims)) else 1
+    outermost = kept[0].size if kept and body.can_split(kept[0].dims) else 1
+    strips = strips if body.can_split(along.dims) else 1
     by_strips = outermost < min(strips, 4 * threads)
     code = KernelCode(parts_for(plan.cycles, strips if by_strips else outermost, threads))
 

@@ -12,9 +12,10 @@ from .kernel import Body, Kernel, KernelCode
 from .layout import Buffer, Place
 from .loops import plan_loops, write_loops
 from .machine import Target
-from .products import plan_product, split_of, write_product
+from .products import plan_product, split_of
 from .program import UPDATES, Call, Value
 from .sparse import mostly_zeros, plan_sparse, write_sparse
+from .tiles import Tiles
 
 
 @dataclass
@@ -98,7 +99,7 @@ class Lowering:
         self.notes.append(f"loop over {list(group.domain)}{how}: {ops}")
 
     def _can_reuse(self, update: Value) -> bool:
-        """In a chain of updates, each can work on the last one's memory if nothing else reads it."""
+        """In a chain of updates, each can take the last one's memory if nothing else reads it."""
         base = update.args[0]
         alone = base.op in UPDATES and self.readers[base] == 1
         return alone and self.place(base).viewed(update.detail) is not None
@@ -113,13 +114,13 @@ class Lowering:
         data = [sources[arg].buffer for arg in product.args if arg.root in self.data]
         sparse = plan_sparse(dense, data[0]) if data else None
         if sparse is None:
-            write_product(code, dense, split)
+            Tiles(code, dense, split).write()
             return dense.body, code.finish(), how
         skip_zeros = mostly_zeros(code, sparse)
         with code.when(skip_zeros):
             write_sparse(code, sparse)
         with code.when(~skip_zeros):
-            write_product(code, dense, split)
+            Tiles(code, dense, split).write()
         return dense.body, code.finish(), how + " or skipping zeros"
 
 

@@ -52,7 +52,7 @@ def plan_sparse(dense: Product, data: Buffer) -> Sparse | None:
         and min(rows.size, summed.size) >= 32
         and columns.size >= 4 * dense.lanes
         and 1 in (rows.strides[source], summed.strides[source])
-        and all(map(dense.body.can_split, rows.dims + columns.dims))
+        and dense.body.can_split(rows.dims + columns.dims)
     )
     if not worthwhile:
         return None

@@ -21,6 +21,7 @@ from .symbols import Symbol
 from .tracing import REWRITES, TRANSLATIONS, Trace, Tracer, examples, refuse, viewed
 
 LONG_REDUCTION = 4096  # From here on, reduce in two rounds: threads share the first.
+SHORT_SUM = 512  # The fewest terms in the first round of a product.
 
 
 def _registers(table: dict[Any, Any], *functions: Any) -> Callable[[Any], Any]:
@@ -97,7 +98,7 @@ def _copy(trace: Trace, out: Array, x: Tracer, order: Any = None) -> Value:
 
 @rewrites(dialect.require)
 def _require(holds: Any, values: Any, error: type[Exception], message: str) -> None:
-    dialect.require(*examples((holds, values)), error, message)
+    dialect.require(examples(holds), examples(values), error, message)
     trace = _trace_of(holds, values)
     if (value := trace.value(holds)).op != "constant":
         trace.program.effects.append(
@@ -165,6 +166,11 @@ def _einsum(trace: Trace, out: Array, a: Any, b: Any, letters: tuple[str, ...]) 
     summed = [letter for letter in of_a if letter not in of_out]
     rows, columns = set(of_out) - set(of_b), set(of_out) - set(of_a)
     if all(math.prod(sizes[s] for s in part) > 1 for part in (rows, columns, summed)):
+        terms = math.prod(sizes[s] for s in summed)
+        most = min(terms // SHORT_SUM, max(a.size, b.size) // out.size, sizes[summed[0]])
+        blocks = max((n for n in range(1, most + 1) if sizes[summed[0]] % n == 0), default=1)
+        if terms >= LONG_REDUCTION and blocks > 1 and "#" not in of_a:
+            return trace.value(_in_blocks(a, b, letters, summed[0], blocks))
         args = [trace.value(a, out.dtype), trace.value(b, out.dtype)]
         return trace.program.add("product", args, out.shape, out.dtype, letters)
 
@@ -174,12 +180,24 @@ def _einsum(trace: Trace, out: Array, a: Any, b: Any, letters: tuple[str, ...]) 
         moved = np.transpose(x, np.argsort([[*of_out, *summed].index(s) for s in of_x]).tolist())
         return trace.lift(moved).reshape([sizes[s] if s in of_x else 1 for s in order])
 
-    terms = lined_up(a, of_a) * lined_up(b, of_b)
-    return trace.value(np.sum(terms, tuple(range(out.ndim, terms.ndim))))
+    each = lined_up(a, of_a) * lined_up(b, of_b)
+    return trace.value(np.sum(each, tuple(range(out.ndim, each.ndim))))
+
+
+def _in_blocks(a: Any, b: Any, letters: tuple[str, ...], letter: str, blocks: int) -> Array:
+    """A product with a long sum, as a sum of products that each fit in the cache."""
+
+    def cut(x: Any, of_x: str) -> Array:
+        axis = of_x.index(letter)
+        return x.reshape((*x.shape[:axis], blocks, -1, *x.shape[axis + 1 :]))
+
+    of_a, of_b, of_out = letters
+    longer = of_a.replace(letter, "#" + letter), of_b.replace(letter, "#" + letter), "#" + of_out
+    return np.sum(products.einsum(cut(a, of_a), cut(b, of_b), longer), 0)
 
 
 @translates(np.matmul, np.dot)
-def _matmul(trace: Trace, out: Array, a: Any, b: Any) -> Value | None:
+def _matmul(trace: Trace, out: Array, a: Any, b: Any) -> Any:
     if min(a.ndim, b.ndim) < 2 or out.ndim != max(a.ndim, b.ndim):
         return None
     batch = "".join(chr(ord("A") + i) for i in range(out.ndim - 2))
@@ -189,13 +207,13 @@ def _matmul(trace: Trace, out: Array, a: Any, b: Any) -> Value | None:
 
 # Views.
 
+REWRITES[dialect.read_only] = lambda x: _read_only(x)
 REWRITES[np.reshape] = lambda x, shape: x.reshape(shape)
 REWRITES[np.transpose] = lambda x, axes=None: x.viewed(Step("transpose", axes))
 REWRITES[np.broadcast_to] = lambda x, shape: _read_only(x.viewed(Step("broadcast", shape)))
 REWRITES[windows.to_windows] = lambda x, window: _read_only(x.viewed(Step("windows", window)))
 
 
-@rewrites(dialect.read_only)
 def _read_only(x: Tracer) -> Tracer:
     return Tracer(x.trace, x.memory, x.steps, writeable=False)
 

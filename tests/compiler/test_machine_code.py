@@ -12,7 +12,7 @@ from compiled import assert_compiles, assert_trains_alike, batch, with_gradients
 
 import minigrad
 from minigrad import nn, optim
-from minigrad.compiler import executable, machine, replay, runtime
+from minigrad.compiler import executable, machine, replay, results, runtime
 from minigrad.compiler.machine import Target
 
 X86 = "x86_64-unknown-linux-gnu"
@@ -104,7 +104,7 @@ def test_odd_sizes_stay_inside_their_arrays(monkeypatch, at_end):
     # Each intermediate gets fences of its own, and so do the scratch memory and the results.
     monkeypatch.setattr(executable, "aligned", lambda size: fenced(size, at_end))
     monkeypatch.setattr(executable, "REUSE_UP_TO", 0)
-    monkeypatch.setattr(replay, "aligned_array", fenced_array)
+    monkeypatch.setattr(results, "aligned_array", fenced_array)
     monkeypatch.setattr(replay, "empty", fenced_array)
 
     def script(training):

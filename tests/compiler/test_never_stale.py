@@ -149,7 +149,9 @@ def test_globals_closures_attributes_and_containers(monkeypatch):
     module = types.ModuleType("settings")
     module.shift = 0
 
-    def helper(x, power=functools.partial(pow, exp=2)):
+    square = functools.partial(pow, exp=2)
+
+    def helper(x, power=square):
         return power(x) * SCALE
 
     def function(x):

@@ -1,0 +1,142 @@
+"""The code for a planned product: loops over panels and tiles, and the loop within a tile."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from .kernel import KernelCode, Point, point_at
+from .layout import Place, extent
+from .llvm import Index, Pointer, Reg, Variable
+from .packing import packed_vectors
+from .products import PANEL_BYTES, Product
+
+
+class Tiles:
+    def __init__(self, code: KernelCode, plan: Product, split: str) -> None:
+        self.code, self.plan, self.split = code, plan, split
+        dtype, terms, columns = plan.b.buffer.dtype, extent(plan.summed), extent(plan.columns)
+        self.at_once = max(1, min(plan.panels, PANEL_BYTES // (columns * plan.panel_bytes)))
+        self.my_tiles = code.share(plan.tiles, split == "tiles", plan.tiles_together)
+        self.my_panels = code.share(plan.panels, split == "panels")
+        self.packed_a = self.packed_b = None
+        if plan.packs_a:
+            most = plan.tiles // (code.parts if split == "tiles" else 1) + 2 * plan.tiles_together
+            self.packed_a = code.scratch(dtype, most * terms * plan.height)
+        if plan.packs_b:
+            self.packed_b = code.scratch(dtype, columns * self.at_once * terms * plan.width)
+
+    def write(self) -> None:
+        code, plan = self.code, self.plan
+        for item in code.loop(*code.share(extent(plan.batch), self.split == "batch")):
+            batch = point_at(plan.batch, item)
+            if plan.packs_a:
+                self._pack_a(batch)
+            for first in code.loop(*self.my_panels, self.at_once):
+                for point, count, panel in self._panels(batch, first) if plan.packs_b else ():
+                    self._pack_b(point, count, panel)
+                for tile in code.loop(*self.my_tiles):
+                    for point, count, panel in self._panels(batch, first):
+                        self._tile(point, tile, count, panel)
+
+    def _panels(self, batch: Point, first: Index) -> Iterator[tuple[Point, int, Pointer]]:
+        """Some panels from `first` on: where each starts, its width, and where to read it."""
+        code, plan = self.code, self.plan
+        last = code.least(first + self.at_once, self.my_panels[1])
+        for column in code.loop(0, extent(plan.columns)):
+            for start, count in code.strips(plan.along.size, plan.width, first, last):
+                point = [*batch, *point_at(plan.columns, column), (plan.along, start)]
+                if self.packed_b is None:
+                    yield point, count, code.address(plan.b, point)
+                else:
+                    number = column * self.at_once + start // plan.width - first
+                    yield point, count, self.packed_b + number * (extent(plan.summed) * plan.width)
+
+    def _pack_b(self, point: Point, count: int, panel: Pointer) -> None:
+        code, plan = self.code, self.plan
+        *outer, inner = plan.summed
+        shape = inner.size, inner.strides[plan.b], count, plan.along.strides[plan.b]
+        for terms in code.nest(outer):
+            source = code.address(plan.b, point + terms)
+            start = panel + _flat(terms) * (inner.size * plan.width)
+            for row, column, vector in packed_vectors(code, source, *shape, plan.lanes):
+                (start + row * plan.width + column).store(vector)
+
+    def _pack_a(self, batch: Point) -> None:
+        code, plan = self.code, self.plan
+        (rows,), (summed,) = plan.rows, plan.summed
+        for first, count in code.strips(summed.size, 8):  # So that reading runs along the rows.
+            for tile in code.loop(*self.my_tiles):
+                source = code.address(plan.a, [*batch, (rows, self._top(tile)), (summed, first)])
+                target = self._packed_tile(tile) + first * plan.height
+                for k in range(count):
+                    numbers = (source + k * summed.strides[plan.a]).load(plan.height)
+                    (target + k * plan.height).store(numbers)
+
+    def _packed_tile(self, tile: Index) -> Pointer:
+        assert self.packed_a is not None
+        size = extent(self.plan.summed) * self.plan.height
+        return self.packed_a + (tile - self.my_tiles[0]) * size
+
+    def _top(self, tile: Index) -> Index:
+        """A tile's first row. A last tile that would be short moves up instead."""
+        rows, height = extent(self.plan.rows), self.plan.height
+        return self.code.least(tile * height, rows - height) if rows % height else tile * height
+
+    def _tile(self, point: Point, tile: Index, count: int, panel: Pointer) -> None:
+        code, plan, top = self.code, self.plan, self._top(tile)
+        if plan.steady_rows:
+            corner = point + point_at(plan.rows, top)
+            rows = [[*corner, (plan.rows[-1], i)] for i in range(plan.height)]
+        else:
+            rows = [point + point_at(plan.rows, top + i) for i in range(plan.height)]
+        starts = [
+            self._packed_tile(tile) + i if plan.packs_a else code.address(plan.a, row)
+            for i, row in enumerate(rows)
+        ]
+        sums = self._multiply(starts, panel, math.ceil(count / plan.lanes))
+
+        repeated = -extent(plan.rows) % plan.height  # Rows that the tile above the last has done.
+        for i, (row, row_sums) in enumerate(zip(rows, sums)):
+            with code.when(i >= repeated or tile < plan.tiles - 1):
+                for start, total in zip(range(0, count, plan.lanes), row_sums):
+                    length = min(plan.lanes, count - start)
+                    here = [*row, (plan.along, start)]
+                    plan.body.write(code, here, plan.along, length, plan.lanes, total)
+
+    def _multiply(self, starts: list[Pointer], panel: Pointer, vectors: int) -> list[list[Reg]]:
+        """The innermost loop, where nearly all of the time goes."""
+        code, plan, lanes = self.code, self.plan, self.plan.lanes
+        *outer, inner = plan.summed
+        zero = code.number(0, panel.dtype, lanes)
+        sums = [[Variable(zero) for _ in range(vectors)] for _ in starts]
+        a_step = plan.height if plan.packs_a else inner.strides[plan.a]
+        b_step = plan.width if plan.packs_b else inner.strides[plan.b]
+        unrolled = next(n for n in (4, 5, 3, 2, 1) if inner.size % n == 0)
+        # In overlapping windows the same number comes up again. LLVM would hold on to it, and
+        # run out of registers.
+        overlapping = abs(plan.rows[-1].strides[plan.a]) == abs(a_step)
+
+        for terms in code.nest(outer):
+            for k in code.loop(0, inner.size, unrolled):
+                here = [*terms, (inner, k)]
+                a_moved = k * a_step if plan.packs_a else _offset(plan.a, here)
+                b_row = panel + (_flat(here) * b_step if plan.packs_b else _offset(plan.b, here))
+                for i in range(unrolled):
+                    b = [(b_row + (i * b_step + j * lanes)).load(lanes) for j in range(vectors)]
+                    for start, row_sums in zip(starts, sums):
+                        a = (start + a_moved + i * a_step).load(again=overlapping).splat(lanes)
+                        for total, vector in zip(row_sums, b):
+                            total.set(a.intrinsic("fmuladd", vector, total.get()))
+        return [[total.get() for total in row_sums] for row_sums in sums]
+
+
+def _flat(point: Point) -> Index:
+    flat: Index = 0
+    for axis, position in point:
+        flat = flat * axis.size + position
+    return flat
+
+
+def _offset(place: Place, point: Point) -> Index:
+    return sum(position * axis.strides[place] for axis, position in point)

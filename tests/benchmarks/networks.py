@@ -1,0 +1,139 @@
+"""The networks that are raced, each built the same in minigrad, PyTorch and JAX."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+BATCHES = 20  # Each contestant cycles through the same ones. `scan` takes them in one call.
+
+
+@dataclass
+class Network:
+    widths: tuple  # Empty for the convolutional network.
+    batch: int
+    activation: str = "ReLU"
+    optimizer: str = "SGD"
+    loss: str = "mean squares"
+    data: str = "normal"
+    rate: float = 1e-3
+
+    def __str__(self):
+        shape = "-".join(map(str, self.widths)) or "conv 16, 32"
+        return f"{shape}, batch {self.batch}, {self.activation}, {self.optimizer}"
+
+
+NETWORKS = {
+    "digits": Network((64, 256, 64, 10), 16, "Sigmoid", "SGD", "half squares", "digits", 0.01),
+    "mnist": Network((784, 256, 128, 10), 100, data="mnist"),
+    "mnist-adam": Network((784, 256, 128, 10), 100, "ReLU", "Adam", "cross-entropy", "mnist"),
+    "conv": Network((), 64, "ReLU", "Adam", "cross-entropy", "mnist"),
+    "tiny": Network((7, 13, 3), 1, "Tanh"),
+    "small": Network((30, 51, 51, 7), 32, "GELU", "Adam", "cross-entropy"),
+    "narrow": Network((11, 23, 23, 23, 5), 512, "Tanh", "RMSprop"),
+    "medium": Network((101, 203, 77, 10), 50, "ReLU", "momentum", "cross-entropy"),
+    "one-row": Network((500, 1000, 9), 1, "Sigmoid"),
+    "few-rows": Network((333, 777, 555, 11), 7, "ReLU", "Adam", "cross-entropy"),
+    "wide": Network((257, 511, 129, 17), 200, "Tanh", "Adam"),
+    "large": Network((1000, 999, 1000, 10), 512, "ReLU", "SGD", "cross-entropy"),
+}
+
+
+def batches(network, mnist, count=BATCHES):
+    """Inputs and targets, with the batches along the first axis."""
+    random, rows = np.random.default_rng(0), count * network.batch
+    if network.data == "digits":
+        from sklearn.datasets import load_digits
+
+        x, labels = load_digits(return_X_y=True)
+        x = (x - x.mean(0)) / np.maximum(x.std(0), 1)
+    elif network.data == "mnist":
+        with np.load(mnist) as file:
+            x, labels = file["x_train"][:rows] / 255, file["y_train"]
+        x = x.reshape(rows, -1) if network.widths else x[:, None]
+    else:
+        x = random.normal(size=(rows, network.widths[0]))
+        labels = (x @ random.normal(size=(network.widths[0], network.widths[-1]))).argmax(1)
+    picked = np.arange(rows) % len(x)
+    x, y = x[picked].astype(np.float32), labels[picked].astype(np.int64)
+    if network.loss != "cross-entropy":
+        y = np.eye(network.widths[-1], dtype=np.float32)[y]
+    return [part.reshape(count, network.batch, *part.shape[1:]) for part in (x, y)]
+
+
+def build(library, network):
+    """The model under minigrad or PyTorch. One seed gives both the same weights."""
+    nn, activation = library.nn, getattr(library.nn, network.activation)
+    library.manual_seed(0)
+    if not network.widths:
+        blocks = [[nn.Conv2d(*pair, 5), nn.ReLU(), nn.MaxPool2d(2)] for pair in ((1, 16), (16, 32))]
+        return nn.Sequential(*blocks[0], *blocks[1], nn.Flatten(), nn.Linear(512, 10))
+    layers = [x for pair in pairwise(network.widths) for x in (nn.Linear(*pair), activation())]
+    return nn.Sequential(*(layers if network.loss == "half squares" else layers[:-1]))
+
+
+def training_step(library, network):
+    model, functional = build(library, network), library.nn.functional
+    if network.optimizer == "momentum":
+        optimizer = library.optim.SGD(model.parameters(), network.rate, momentum=0.9)
+    else:
+        optimizer = getattr(library.optim, network.optimizer)(model.parameters(), network.rate)
+    measure = {
+        "half squares": lambda out, y: functional.mse_loss(out, y, reduction="sum") / 2,
+        "mean squares": functional.mse_loss,
+        "cross-entropy": functional.cross_entropy,
+    }[network.loss]
+
+    def step(x, y):
+        optimizer.zero_grad()
+        loss = measure(model(x), y)
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step
+
+
+def jax_step(network, model):
+    """A pure `step(state, (x, y)) -> (state, loss)`, and the state with the model's weights."""
+    import jax
+    import jax.numpy as jnp
+
+    activation = {"GELU": lambda x: jax.nn.gelu(x, approximate=False), "Tanh": jnp.tanh}.get(
+        network.activation, getattr(jax.nn, network.activation.lower())
+    )
+
+    def loss_of(weights, x, y):
+        for i in range(0, len(weights), 2):
+            x = x @ weights[i] + weights[i + 1]
+            if i + 2 < len(weights) or network.loss == "half squares":
+                x = activation(x)
+        if network.loss == "cross-entropy":
+            return -jnp.take_along_axis(jax.nn.log_softmax(x), y[:, None], 1).mean()
+        return ((x - y) ** 2).sum() / 2 if network.loss == "half squares" else ((x - y) ** 2).mean()
+
+    def update(weight, g, mean, square, count):
+        if network.optimizer == "momentum":
+            g = mean = 0.9 * mean + g
+        elif network.optimizer == "RMSprop":
+            square = 0.99 * square + 0.01 * g * g
+            g = g / (jnp.sqrt(square) + 1e-8)
+        elif network.optimizer == "Adam":
+            mean, square = 0.9 * mean + 0.1 * g, 0.999 * square + 0.001 * g * g
+            g = mean / (1 - 0.9**count) / (jnp.sqrt(square / (1 - 0.999**count)) + 1e-8)
+        return weight - network.rate * g, mean, square
+
+    def step(state, batch):
+        weights, means, squares, count = state
+        loss, gradients = jax.value_and_grad(loss_of)(weights, *batch)
+        count = None if count is None else count + 1
+        new = [update(*parts, count) for parts in zip(weights, gradients, means, squares)]
+        return (*map(list, zip(*new)), count), loss
+
+    weights = [jnp.array(p.detach().numpy().T) for p in model.parameters()]
+
+    def zeros_for(*optimizers):  # State that an optimizer does not keep would only slow JAX down.
+        return [jnp.zeros_like(w) if network.optimizer in optimizers else None for w in weights]
+
+    count = jnp.zeros(()) if network.optimizer == "Adam" else None
+    return step, (weights, zeros_for("momentum", "Adam"), zeros_for("RMSprop", "Adam"), count)

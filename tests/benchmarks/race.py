@@ -1,0 +1,168 @@
+"""Race minigrad against PyTorch and JAX: training steps, inference and scalar graphs.
+
+Every contestant starts from the same weights, takes the same batches, and must reach the same
+losses. Rounds are interleaved, and each figure is the median round, in microseconds.
+"""
+
+import argparse
+import os
+import statistics
+import time
+from dataclasses import replace
+
+for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They would slow NumPy down.
+    os.environ.pop(variable, None)
+
+import numpy as np  # noqa: E402
+from networks import BATCHES, NETWORKS, batches, build, jax_step, training_step  # noqa: E402
+
+import minigrad  # noqa: E402
+
+
+def looping(library, step, data):
+    """A contestant is a function that takes one step on each batch and returns the last loss."""
+    pairs = [tuple(map(library.tensor, pair)) for pair in zip(*data)]
+
+    def run():
+        for pair in pairs:
+            result = step(*pair)
+        return result.detach().numpy()
+
+    return run
+
+
+def jax_contestants(network, data):
+    import jax
+
+    whole = tuple(map(jax.numpy.asarray, data))
+    pairs = list(zip(*whole))
+
+    def contestant(advance):
+        step, state = jax_step(network, build(minigrad, network))
+        advance = advance(step)
+
+        def run():
+            nonlocal state
+            state, loss = advance(state)
+            return np.asarray(loss).flat[-1]
+
+        return run
+
+    def step_by_step(step):
+        step = jax.jit(step, donate_argnums=0)
+
+        def advance(state):
+            for pair in pairs:
+                state, loss = step(state, pair)
+            return state, loss
+
+        return advance
+
+    def scanned(step):
+        scan = jax.jit(lambda state, data: jax.lax.scan(step, state, data), donate_argnums=0)
+        return lambda state: scan(state, whole)
+
+    return {"jax.jit": contestant(step_by_step), "jax scan": contestant(scanned)}
+
+
+def race(contestants, calls, options):
+    """Microseconds for each of the `calls` that a contestant makes in one run."""
+    results = {name: run() for name, run in contestants.items()}
+    for name, result in results.items():
+        np.testing.assert_allclose(result, results["eager"], rtol=5e-3, atol=1e-5, err_msg=name)
+    rounds = {name: [] for name in contestants}
+    for _ in range(options.rounds):
+        for name, run in contestants.items():
+            time.sleep(0.15)  # Until the last contestant's threads have stopped spinning.
+            run()
+            runs, start = 0, time.perf_counter()
+            while (taken := time.perf_counter() - start) < options.seconds:
+                run()
+                runs += 1
+            rounds[name].append(taken / runs / calls * 1e6)
+    return {name: statistics.median(times) for name, times in rounds.items()}
+
+
+def report(title, times):
+    print(title)
+    for name, taken in times.items():
+        ours = "eager" if name == "PyTorch" else "compiled"
+        ratios = [] if name in ("eager", "compiled") else dict.fromkeys([ours, "compiled"])
+        gains = ", ".join(f"{x} {taken / times[x]:.2f}x" for x in ratios if x in times)
+        print(f"  {name:14}{taken:10.1f}   {gains}", flush=True)
+
+
+def training(network, options):
+    import torch
+
+    data = batches(network, options.mnist)
+    start = time.perf_counter()
+    minigrad.compile(training_step(minigrad, network))(*(minigrad.tensor(x[0]) for x in data))
+    compiling = time.perf_counter() - start
+    contestants = {
+        "eager": looping(minigrad, training_step(minigrad, network), data),
+        "compiled": looping(minigrad, minigrad.compile(training_step(minigrad, network)), data),
+        "PyTorch": looping(torch, training_step(torch, network), data),
+    }
+    if options.torch_compile:
+        torch.compiler.reset()
+        contestants["torch.compile"] = looping(
+            torch, torch.compile(training_step(torch, network)), data
+        )
+    if network.widths:
+        contestants |= jax_contestants(network, data)
+    report(f"{network} (compiled in {compiling:.2f} s)", race(contestants, BATCHES, options))
+
+
+def inference(options):
+    import torch
+
+    for name in ("digits", "mnist"):
+        for rows, count in ((1, 200), (10_000, 1)):
+            network = replace(NETWORKS[name], batch=rows)
+            data = batches(network, options.mnist, count)[:1]
+            contestants = {
+                "eager": looping(minigrad, build(minigrad, network), data),
+                "compiled": looping(minigrad, minigrad.compile(build(minigrad, network)), data),
+                "PyTorch": looping(torch, build(torch, network), data),
+            }
+            with minigrad.no_grad(), torch.no_grad():
+                report(f"inference, {name}, batch {rows}", race(contestants, count, options))
+
+
+def scalars(options):
+    import torch
+
+    def neuron_chain(library):
+        """A hundred neurons of three inputs, one number at a time."""
+        weights = [library.tensor(x, requires_grad=True) for x in np.linspace(-1, 1, 40).tolist()]
+
+        def run():
+            a, b, c = weights[:3]
+            for i in range(100):
+                w = weights[i % 10 * 4 :]
+                a, b, c = b, c, (w[0] * a + w[1] * b + w[2] * c + w[3]).tanh()
+            ((c - 0.5) ** 2 / 2).backward()
+            return weights[-1].grad.item()
+
+        return run
+
+    contestants = {"eager": neuron_chain(minigrad), "PyTorch": neuron_chain(torch)}
+    report("scalar graph, forward and backward, for each op", race(contestants, 703, options))
+
+
+def main():
+    others = {"inference": inference, "scalars": scalars}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("races", nargs="*", help=f"any of {', '.join([*NETWORKS, *others])}")
+    parser.add_argument("--mnist", help="an mnist.npz; by default it is downloaded")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=0.2, help="the length of a round")
+    parser.add_argument("--no-torch-compile", dest="torch_compile", action="store_false")
+    options = parser.parse_args()
+    for name in options.races or [*NETWORKS, *others]:
+        others[name](options) if name in others else training(NETWORKS[name], options)
+
+
+if __name__ == "__main__":
+    main()

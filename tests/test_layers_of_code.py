@@ -1,0 +1,85 @@
+"""Imports point one way, and `import minigrad` loads nothing heavier than NumPy."""
+
+import ast
+import importlib.util
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+# Each part may import from the rows above its own.
+ROWS = [
+    {"ops", "threads"},
+    {"core"},
+    {"autograd", "utils", "nn"},
+    {"optim", "serialization"},
+    {"compiling"},
+    {"compiler", "study", "sklearn"},
+]
+RANK = {part: rank for rank, row in enumerate(ROWS) for part in row}
+# Within the compiler, these alone may know what a Tensor is.
+KNOW_TENSORS = {"reach", "guards", "capture", "replay", "results", "function"}
+SOURCES = [path for path in ROOT.glob("minigrad/**/*.py") if path != ROOT / "minigrad/__init__.py"]
+
+
+def imports(path):
+    package = ".".join(path.relative_to(ROOT).parent.parts)
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def parts_used(path):
+    return {name.split(".")[1] for name in imports(path) if name.startswith("minigrad.")}
+
+
+def test_imports_point_one_way():
+    wrong = set()
+    for path in SOURCES:
+        own = path.relative_to(ROOT).with_suffix("").parts[1]
+        wrong |= {(own, used) for used in parts_used(path) - {own} if RANK[used] >= RANK[own]}
+    assert wrong == {("compiling", "compiler")}  # The front door, which loads it on first use.
+
+
+def test_most_of_the_compiler_knows_only_arrays():
+    for path in ROOT.glob("minigrad/compiler/*.py"):
+        if path.stem not in KNOW_TENSORS:
+            assert parts_used(path) <= {"compiler", "compiling", "ops", "threads"}, path
+
+
+def test_the_product_uses_no_peer_and_the_framework_no_application():
+    for path in [*SOURCES, *ROOT.glob("models/*.py")]:
+        banned = {"torch", "jax", "minigrad_models"} | ({"models"} if path in SOURCES else set())
+        assert not banned & {name.split(".")[0] for name in imports(path)}, path
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.relative_to(ROOT).parts) for path in SOURCES}
+    assert set(listed) == found | {"minigrad_models"}
+
+
+def python(source, folder):
+    command = [sys.executable, "-c", source]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def test_importing_is_light(tmp_path):
+    loaded = python("import sys, minigrad; print(*sys.modules)", tmp_path).split()
+    heavy = ("scipy", "sklearn", "matplotlib", "llvmlite", "PIL", "minigrad.study", "safetensors")
+    assert [name for name in loaded if name.startswith((*heavy, "minigrad.compiler"))] == []
+
+
+def test_eager_training_needs_neither_compiler_nor_study(tmp_path):
+    without = shutil.ignore_patterns("compiler", "study", "__pycache__")
+    shutil.copytree(ROOT / "minigrad", tmp_path / "minigrad", ignore=without)
+    train = "main(['train', 'digits-classic', '--eager', '--epochs', '1', '--out', 'run'])"
+    where = python(f"import minigrad; print(minigrad.__file__)\n"
+                   f"from minigrad_models.cli import main; {train}", tmp_path)  # fmt: skip
+    assert str(tmp_path) in where
+    assert (tmp_path / "run/model.safetensors").exists()
