@@ -54,8 +54,8 @@ def read_npz(file: Path, name: str) -> NDArray[Any]:
             shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
         else:
             shape, fortran, dtype = np.lib.format.read_array_header_2_0(stream)
-        if dtype.hasobject or dtype.itemsize > 16:
-            raise InputError("this array holds objects or text; save it with a numeric dtype")
+        if dtype.hasobject:
+            raise InputError("this array holds objects; save it with a numeric dtype")
         return _read_values(stream, shape, dtype).reshape(shape, order="F" if fortran else "C")
 
 
@@ -69,7 +69,7 @@ def _read_values(stream: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]
     """Memory grows with the bytes that arrive, never with what the header claims."""
     claim = f"its header claims {' x '.join(map(str, shape))} values"
     with naming(claim):
-        check_count(math.prod(shape))
+        check_count(math.prod(shape) * max(1, dtype.itemsize // 8))
     size, held = math.prod(shape) * dtype.itemsize, bytearray()
     while len(held) <= size and (chunk := stream.read(CHUNK)):
         held += chunk

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageStat
 from scipy import ndimage
 
 from .framing import Mask, bounds, resize
-from .marks import CUT, NEIGHBOURS, Mark, best_mark, is_writing, rim, whole_digit
+from .marks import CUT, NEIGHBOURS, Mark, best_mark, lone_mark, rim, whole_digit, writing_in
 from .pixels import Images
 from .ruling import ruled_lines, without
 
@@ -83,16 +83,16 @@ def _ink_on_plain_ground(difference: NDArray[np.uint8]) -> Images | None:
         difference = np.maximum.reduceat(difference, starts, axis)
     contrast = difference / np.float32(difference.max())
     ground = contrast[~ndimage.maximum_filter(contrast > CUT, 5)]
-    if np.count_nonzero(ground > 0.1) > 0.002 * ground.size:
+    if np.count_nonzero(ground > 0.1) > 5 + 0.005 * ground.size:
         return None
-    mark = best_mark(contrast, contrast > CUT, contrast)
-    if mark is None or mark.mask.sum() < 0.3 * (contrast > CUT).sum():
-        return None
-    return whole_digit(mark)
+    mark = lone_mark(contrast)
+    return None if mark is None else whole_digit(mark)
 
 
 def _ink_on_paper(grey: Image.Image) -> Images | None:
-    for guess in sorted(_guesses(grey), key=lambda guess: -guess.mark.score)[:3]:
+    # Unless the picture is dark, a light mark has to be more convincing than a dark one.
+    odds = {False: 1, True: 1.2 if ImageStat.Stat(grey).median[0] < 80 else 0.6}
+    for guess in sorted(_guesses(grey), key=lambda it: -it.mark.score * odds[it.light_ink])[:3]:
         if (ink := _look_closely(grey, guess)) is not None:
             return ink
     return None
@@ -107,7 +107,8 @@ def _look_closely(grey: Image.Image, guess: Guess) -> Images | None:
     if not seed.any():
         return None
     # Wipe little more than this pen's width, which leaves out most shadows.
-    wiper = 0.03 + 4 * ndimage.distance_transform_cdt(seed).max() / max(view.shape)
+    depth = np.quantile(ndimage.distance_transform_cdt(seed)[seed], 0.95)
+    wiper = 0.015 + 3.5 * float(depth) / max(view.shape)
     contrast = _contrast(view, None if guess.wiper is None else wiper)
     contrast = without(ruled_lines(_contrast(view, 0.1)), contrast)
     full = float(np.quantile(contrast[seed], 0.9))
@@ -115,7 +116,9 @@ def _look_closely(grey: Image.Image, guess: Guess) -> Images | None:
     if full < FAINTEST or not seed.any():
         return None
     ink = whole_digit(Mark(seed, contrast))
-    return ink if is_writing(ink > 0.5, view) else None
+    if full < 2 * FAINTEST and (contrast > CUT * full).sum() > 2 * (ink > 0.5).sum():
+        return None  # a faint mark among many like it is texture
+    return writing_in(ink, view)
 
 
 def _guesses(grey: Image.Image) -> Iterator[Guess]:
@@ -132,7 +135,7 @@ def _guesses(grey: Image.Image) -> Iterator[Guess]:
                     break
                 mark = best_mark(contrast, _on_sheet(contrast > CUT * full), edges - 2 * noise)
                 # Paper of one shade is a fair guess only around a tightly cropped digit.
-                if mark and (wiper or mark.mask.any(axis=1).mean() > 0.7):
+                if mark and (wiper or mark.mask[[0, -1]].any(axis=1).all()):
                     yield Guess(light_ink, wiper, mark)
         view = _reversed(view)
 

@@ -28,7 +28,7 @@ def as_images(pixels: NDArray[Any]) -> Pixels:
     """Images with light ink on black, from any usual layout, scale and polarity."""
     if pixels.dtype.kind not in "buif":
         raise InputError(f"the images hold {pixels.dtype} values, not numbers")
-    pixels = pixels.reshape(len(pixels), *_image_size(pixels.shape))
+    pixels = pixels.reshape(pixels.shape[:1] + _image_size(pixels.shape))
     if not len(pixels):
         raise InputError("there are no images")
     full = _full_scale(pixels)

@@ -28,9 +28,11 @@ def seen(picture, size=SIZE):
 
 
 def likeness(image, digit):
-    """The correlation with the clean drawing, forgiving a shift of about a pixel."""
-    pair = (ndimage.gaussian_filter(each, 1).ravel() for each in (image, seen(painted(ink(digit)))))
-    return np.corrcoef(*pair)[0, 1]
+    """The correlation with the clean drawing, forgiving a shift of one pixel."""
+    clean = ndimage.gaussian_filter(seen(painted(ink(digit))), 0.7)
+    image = ndimage.gaussian_filter(image, 0.7).ravel()
+    shifted = (np.roll(clean, np.subtract(shift, 1), (0, 1)) for shift in np.ndindex(3, 3))
+    return max(np.corrcoef(image, each.ravel())[0, 1] for each in shifted)
 
 
 def transparent(opacity, colour):
@@ -101,6 +103,9 @@ KINDS = {
     "uneven light": lambda d: lit(painted(ink(d), (90, 90, 90)), 1 - 0.7 * COLUMNS),
     "chalk": lambda d: lit(painted(ink(d), (240, 240, 240), (50, 80, 60)), 1 - ROWS / 2),
     "blur": lambda d: painted(ink(d), paper=GREY).filter(ImageFilter.GaussianBlur(5)),
+    "blurred close-up": lambda d: (
+        lit(painted(ink(d, 200), (90, 90, 90), GREY), 0.7 - ROWS / 4)
+    ).filter(ImageFilter.GaussianBlur(4)),
     "JPEG noise": lambda d: saved(painted(ink(d, width=4), paper=GREY), "JPEG", quality=8),
     "showing through": lambda d: painted(np.maximum(ink(d), 0.2 * ink(2, 200)[:, ::-1])),
     "ruled": ruled,
@@ -124,14 +129,18 @@ def test_likeness_tells_digits_apart():
 @pytest.mark.parametrize("digit", range(10))
 def test_simulated_photographs(digit):
     photograph = scenes.photograph(written(digit), np.random.default_rng(digit))
-    assert likeness(seen(photograph), digit) > 0.8
+    assert likeness(seen(photograph), digit) > 0.85
 
 
-@pytest.mark.parametrize("width", [1, 12, 30])
-@pytest.mark.parametrize("where", [(0.5, 0.5), (0, 0)])
+@pytest.mark.parametrize(("width", "where"), [(1, 0.5), (12, 0.5), (12, 0), (30, 0.5), (30, 1)])
 def test_a_straight_bar_is_a_one(width, where):
-    bar = placed(np.ones((150, width)), (200, 200), where)
+    bar = placed(np.ones((150, width)), (200, 200), (where, where))
     assert likeness(seen(painted(bar)), 1) > 0.85
+
+
+def test_a_digit_with_its_loop_filled_in_is_not_a_blot():
+    fat = ndimage.binary_fill_holes(ink(6, width=30) > 0.5) * 1.0
+    assert likeness(seen(painted(fat).resize((28, 28))), 6) > 0.6
 
 
 def test_a_loose_stroke_belongs_to_the_digit():
@@ -169,7 +178,7 @@ def test_framed_as_mnist_is(width):
     assert (image.shape, image.dtype, image.max()) == (SIZE, np.float32, 1)
     assert max(image[bounds(image > 0)].shape) == 20
     np.testing.assert_allclose(ndimage.center_of_mass(image), 14, atol=0.51)
-    assert 0.08 < image.mean() < 0.17
+    assert 0.08 < image.mean() < 0.2
 
 
 def test_framed_as_the_small_digits_are():

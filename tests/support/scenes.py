@@ -7,6 +7,8 @@ from handwriting import inked
 from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
 
+from minigrad_models.framing import bounds
+
 PAPERS = [(250, 250, 245), (240, 235, 220), (250, 235, 130), (215, 215, 220), (250, 205, 215)]
 PENS = [(20, 20, 25), (25, 45, 150), (20, 110, 60), (180, 30, 40), (105, 105, 110)]
 PAINTS = [(0, 0, 0), (0, 0, 0), (0, 0, 255), (0, 170, 0), (237, 28, 36), (255, 200, 0)]
@@ -78,17 +80,22 @@ def photograph(trace, rng):
     """A JPEG file's bytes: the trace on paper, badly lit. With no trace, the paper is blank."""
     shape = pick(rng, [(480, 640), (640, 480), (600, 600), (720, 960)])
     colours = _paper(rng, shape)
+    cropped = trace is not None and rng.random() < 0.3
     if trace is not None:
         height = min(shape) * rng.uniform(0.15, 0.7)
-        ink = inked(trace, height, max(1.8, height * np.exp(rng.uniform(-4.4, -2))))
+        ink = inked(trace, height, max(1.8, height * np.exp(rng.uniform(-4.4, -1.8))))
         ink = placed(ink, shape, rng.uniform(0.25, 0.75, 2))
-        pressure = np.clip(
-            0.85 + 0.12 * clouds(rng, shape, 14) + 0.06 * clouds(rng, shape, 200), 0, 1
-        )
-        colours = blend(colours, pick(rng, PENS), ink * pressure)
-    if rng.random() < 0.3:
+        pressure = 0.85 + 0.12 * clouds(rng, shape, 14) + 0.06 * clouds(rng, shape, 200)
+        colours = blend(colours, pick(rng, PENS), ink * pressure.clip(0, 1))
+    if rng.random() < 0.08:  # chalk on a board
+        colours = 285 - colours
+    if cropped:
+        colours = colours[bounds(ink > 0.5, int(height * pick(rng, [0.02, 0.1, 0.3])))]
+    elif rng.random() < 0.4:
         colours = _on_table(rng, colours)
     picture = _through_camera(rng, colours * _light(rng, colours.shape[:2])[..., None])
+    if cropped:
+        picture = ImageOps.scale(picture, pick(rng, [60, 150, 400, 900]) / max(picture.size))
     if rng.random() < 0.1:  # pasted on a white page
         picture = ImageOps.expand(picture, tuple(rng.integers(10, 400, 4).tolist()), "white")
     turns = rng.integers(4)
