@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 import minigrad
 from minigrad import Tensor
+from minigrad.nn import functional as F
 
-from .errors import InputError
 from .networks import ImageSize
 
 BUMPS = (-0.3, -0.1, 0.1, 0.3)  # Where the ink is pushed about, along each axis.
@@ -49,8 +49,6 @@ class Distortion:
 
     def for_size(self, size: ImageSize) -> Callable[[Tensor], Tensor]:
         """A function that distorts each image of a batch by its own random mix of the motions."""
-        if min(size) < 2:
-            raise InputError("this recipe distorts images, which needs at least 2x2 pixels")
         down, across = map(minigrad.tensor, self.motions(size))
         rows, columns = map(minigrad.tensor, np.indices(size, np.float32).reshape(2, -1))
 
@@ -64,19 +62,16 @@ class Distortion:
 
 def sample(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """Read each image at fractional places, by mixing the four nearest pixels. Outside is black."""
-    count, height, width = images.shape
-    pixels = images.reshape(-1)
-    starts = minigrad.arange(count, dtype=minigrad.int64).unsqueeze(1) * (height * width)
-    top, upper, lower = _neighbours(rows, height)
-    first, left, right = _neighbours(columns, width)
-    corner = starts + (top * width + first).long()
-    above = left * pixels[corner] + right * pixels[corner + 1]
-    below = left * pixels[corner + width] + right * pixels[corner + (width + 1)]
-    return upper * above + lower * below
+    padded = F.pad(images, (1, 2, 1, 2))  # A place that falls outside is moved onto this border.
+    count, height, width = padded.shape
+    rows, columns = (rows + 1).clamp(0, height - 2), (columns + 1).clamp(0, width - 2)
+    top, left = rows.floor(), columns.floor()
+    starts = minigrad.arange(count).unsqueeze(1) * (height * width)
+    corners = starts + (top * width + left).int()
 
-
-def _neighbours(places: Tensor, length: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The first of the two nearest pixels within the image, and the weight of each of them."""
-    first = places.floor().clamp(0, length - 2)
-    beyond = places - first
-    return first, (1 - beyond.abs()).relu(), (1 - (beyond - 1).abs()).relu()
+    # One index serves all four neighbours, each in its own shifted view of the pixels.
+    pixels, length = padded.reshape(-1), padded.numel() - width - 1
+    a, b, c, d = (pixels[shift : shift + length][corners] for shift in (0, 1, width, width + 1))
+    across, down = columns - left, rows - top
+    above, below = a + across * (b - a), c + across * (d - c)
+    return above + down * (below - above)

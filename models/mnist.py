@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+from minigrad import nn
 from minigrad.nn import functional as F
 
 from .datasets import load_mnist
@@ -13,9 +14,9 @@ from .recipe import Recipe, Settings
 RECIPE = Recipe(
     "mnist",
     lambda seed: load_mnist(),
-    lambda size, widths: perceptron(math.prod(size), widths),
+    lambda size, widths: perceptron(math.prod(size), widths, nn.SiLU),
     partial(F.cross_entropy, label_smoothing=0.1),
-    Settings(epochs=30, batch_size=128, learning_rate=0.004, optimizer="adamw", widths=(256, 128)),
+    Settings(epochs=60, batch_size=256, learning_rate=0.008, optimizer="adamw", widths=(256, 128)),
     one_cycle=True,
-    distortion=Distortion(shift=0.04, turn=0.15, zoom=0.1, stretch=0.06, bend=0.05),
+    distortion=Distortion(shift=0.036, turn=0.135, zoom=0.09, stretch=0.054, bend=0.045),
 )

@@ -15,7 +15,7 @@ RECIPE = Recipe(
     convolutional,
     partial(F.cross_entropy, label_smoothing=0.1),
     Settings(
-        epochs=12, batch_size=128, learning_rate=0.006, optimizer="adamw", widths=(32, 64, 128)
+        epochs=12, batch_size=128, learning_rate=0.006, optimizer="adamw", widths=(24, 48, 256)
     ),
     one_cycle=True,
     distortion=Distortion(shift=0.04, turn=0.15, zoom=0.1, stretch=0.06, bend=0.04),

@@ -59,7 +59,7 @@ def network(side, widths):
         elif recipe == "mnist-classic":
             nn.init.trunc_normal_(linear.weight, std=0.1, a=-0.2, b=0.2)
             nn.init.zeros_(linear.bias)
-        layers += [linear, nn.Sigmoid() if recipe == "digits-classic" else nn.ReLU()]
+        layers += [linear, {"digits-classic": nn.Sigmoid, "mnist": nn.SiLU}.get(recipe, nn.ReLU)()]
     return nn.Sequential(*(layers if recipe == "digits-classic" else layers[:-1]))
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from training_runs import complaint, files, metrics, train, weights, write_digits
-
-import minigrad
 from minigrad_models import checkpoints
 from minigrad_models.datasets import load_small_digits
 from minigrad_models.saved import CHECKPOINT, load_model
 from minigrad_models.training import Training
+from training_runs import complaint, files, metrics, train, weights, write_digits
+
+import minigrad
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 DIGITS = ["digits", "--epochs", 30, "--widths", 16, "--batch-size", 200]

@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
+from minigrad_models.distortion import Distortion, sample
 from scipy import ndimage
 
 import minigrad
-from minigrad_models.distortion import Distortion, sample
-from minigrad_models.errors import InputError
 
 EVERYTHING = Distortion(shift=0.1, turn=0.2, zoom=0.1, stretch=0.1, bend=0.05)
 
 
-@pytest.mark.parametrize("size", [(2, 2), (8, 8), (5, 13)])
+@pytest.mark.parametrize("size", [(1, 2), (8, 8), (5, 13)])
 def test_sampling_is_bilinear_and_black_outside(size):
     rng = np.random.default_rng(0)
     images = rng.random((3, *size), np.float32)
@@ -45,8 +44,3 @@ def test_compiled_distortions_are_the_eager_ones():
         results.append([function(images).numpy() for _ in range(2)])
     np.testing.assert_allclose(*results, atol=1e-4)
     assert not np.allclose(*results[1], atol=0.01)
-
-
-def test_a_single_row_of_pixels_is_refused():
-    with pytest.raises(InputError, match="2x2"):
-        EVERYTHING.for_size((1, 64))

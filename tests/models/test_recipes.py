@@ -3,15 +3,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from minigrad_models import datasets
+from minigrad_models.errors import InputError
+from minigrad_models.recipes import RECIPES
+from minigrad_models.training import Training, new_model, score
 from sklearn.preprocessing import StandardScaler
 from training_runs import write_digits
 
 import minigrad
 from minigrad import nn
-from minigrad_models import datasets
-from minigrad_models.errors import InputError
-from minigrad_models.recipes import RECIPES
-from minigrad_models.training import Training, new_model, score
 
 DIGITS = datasets.load_small_digits(0)
 

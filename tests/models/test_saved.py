@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-
-import minigrad
 from minigrad_models import saved
 from minigrad_models.errors import InputError
 from minigrad_models.recipes import RECIPES
 from minigrad_models.ship import ship
+
+import minigrad
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (5, 8, 8), np.uint8)
 

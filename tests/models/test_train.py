@@ -3,15 +3,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import minigrad_models
 import numpy as np
 import pytest
+from minigrad_models.datasets import load_small_digits
+from minigrad_models.saved import load_model
 from PIL import Image
 from training_runs import complaint, files, metrics, train, weights, write_digits
 
 import minigrad
-import minigrad_models
-from minigrad_models.datasets import load_small_digits
-from minigrad_models.saved import load_model
 
 QUICK = ["--eager", "--epochs", 2, "--widths", 32]
 

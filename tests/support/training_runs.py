@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-
 from minigrad_models import cli
 from minigrad_models.datasets import load_small_digits
 from minigrad_models.saved import load_model
