@@ -131,10 +131,8 @@ def _score(mask: Mask, contrast: Images, edges: Images) -> float:
     if size < max(SMALLEST, 0.025 * max(mask.shape)) or width > 4 * height:
         return 0
     upright = min(1, 1.5 * height / width)
-    outline = np.argwhere(mask[box] & ~ndimage.binary_erosion(mask[box])) + [
-        box[0].start,
-        box[1].start,
-    ]
+    corner = [side.start for side in box]
+    outline = corner + np.argwhere(mask[box] & ~ndimage.binary_erosion(mask[box]))
     inset = (np.minimum(outline + 1, mask.shape - outline) / mask.shape).min(axis=1)
     within = outline[((outline > 0) & (outline + 1 < mask.shape)).all(axis=1)]
     if not len(within):

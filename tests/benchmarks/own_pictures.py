@@ -11,12 +11,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
-
 from minigrad_models import datasets
 from minigrad_models.pictures import open_picture
 from minigrad_models.predict import predict
 from minigrad_models.saved import load_model
+from PIL import Image, ImageOps
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
 import scenes

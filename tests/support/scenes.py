@@ -4,10 +4,9 @@ import io
 
 import numpy as np
 from handwriting import inked
+from minigrad_models.framing import bounds
 from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
-
-from minigrad_models.framing import bounds
 
 PAPERS = [(250, 250, 245), (240, 235, 220), (250, 235, 130), (215, 215, 220), (250, 205, 215)]
 PENS = [(20, 20, 25), (25, 45, 150), (20, 110, 60), (180, 30, 40), (105, 105, 110)]
