@@ -18,5 +18,5 @@ RECIPE = Recipe(
     Settings(epochs=150, batch_size=64, learning_rate=0.01, optimizer="adamw", widths=(256, 64)),
     one_cycle=True,
     distortion=Distortion(shift=0.055, turn=0.16, zoom=0.1, stretch=0.065, bend=0.045),
-    reports=dict.fromkeys(["loss", "train_accuracy", "test_accuracy"], Every(epochs=2)),
+    reports=dict.fromkeys(["loss", "train_accuracy", "test_accuracy"], Every(epochs=3)),
 )

@@ -27,8 +27,10 @@ def curves(history: History, title: str) -> bytes:
     # Fixed margins, because automatic ones draw the figure twice.
     margins = {"left": 0.07, "right": 0.98, "bottom": 0.13, "top": 0.9, "wspace": 0.25}
     left, right = figure.subplots(1, 2, gridspec_kw=margins)
-    _draw(left, history, LOSSES, "loss", "upper right")
-    _draw(right, history, ACCURACIES, "accuracy", "lower right")
+    _draw(left, history, LOSSES, "loss")
+    _draw(right, history, ACCURACIES, "accuracy")
+    left.legend(loc="upper right", frameon=False)
+    right.legend(loc="lower right", frameon=False)
     left.set_ylim(bottom=0)
     right.yaxis.set_major_formatter(PercentFormatter(1))
     picture = BytesIO()
@@ -37,7 +39,7 @@ def curves(history: History, title: str) -> bytes:
 
 
 def _draw(
-    axes: Axes, history: History, lines: Mapping[str, tuple[str, str, str]], what: str, corner: str
+    axes: Axes, history: History, lines: Mapping[str, tuple[str, str, str]], what: str
 ) -> None:
     for name, (label, colour, style) in lines.items():
         if points := [(row["epoch"], row[name]) for row in history if name in row]:
@@ -49,4 +51,3 @@ def _draw(
     axes.set_xlim(left=0)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
-    axes.legend(loc=corner, frameon=False)

@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
         failures = _collect(_start(args, left, data), store, len(trials), len(left)) if left else 0
     except (InputError, KeyboardInterrupt) as error:
         kept_in = f"The finished runs are kept in {folder}; run the same command to continue"
-        raise type(error)(f"{str(error) or 'interrupted'}. {kept_in}") from None
+        raise type(error)(f"{str(error).rstrip('.') or 'interrupted'}. {kept_in}") from None
     finally:
         results = store.results()
         if ranking := rank(trials, results):

@@ -72,7 +72,7 @@ def _advise(threads: dict[str, int]) -> None:
         )
 
 
-def _share(client: distributed.Client, data: Digits) -> distributed.Future[Digits]:
+def _share(client: distributed.Client, data: Digits) -> Any:
     """Send the data once, as a task. What is scattered is lost with the workers that hold it,
     whereas the scheduler can run a task again."""
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):

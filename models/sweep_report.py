@@ -132,16 +132,14 @@ def write_plot(ranking: Sequence[Standing], recipe: str, folder: Path) -> None:
 
 
 def _accuracy_axis(axes: Any, scores: list[float]) -> None:
-    from matplotlib.ticker import PercentFormatter
-
     lowest, highest = min(scores, default=0), max(scores, default=1)
     if 1 - lowest > 4 * (1.01 - highest):
         # Stretch the top of the scale, or one poor run would squeeze all good ones together.
         axes.set_xscale("function", functions=(lambda x: -((1.002 - x) ** 0.25), _unstretch))
-        axes.set_xticks([0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995, 1])
+        axes.set_xticks([0, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 1])
     low, high = lowest - 0.1 * (1 - lowest) - 0.001, highest + 0.1 * (1 - highest) + 0.001
     axes.set_xlim(max(low, 0), high)
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+    axes.xaxis.set_major_formatter(lambda x, _: f"{x * 100:.4g}%")
 
 
 def _unstretch(place: Any) -> Any:

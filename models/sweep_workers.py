@@ -1,5 +1,6 @@
 """Hands a sweep's trials to joblib, which runs them on this machine's cores."""
 
+import signal
 from collections.abc import Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from typing import Any
@@ -25,9 +26,12 @@ def on_cores(
     recipe: str, trials: Sequence[Trial], data: Digits, eager: bool, jobs: int
 ) -> Outcomes:
     jobs = min(jobs, joblib.cpu_count(), len(trials))
+    # Workers leave Ctrl-C to this process. If it is killed outright, they go once idle.
+    options = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     try:
-        # Should the sweep be killed outright, its workers leave once they have been idle this long.
-        with joblib.parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=10):
+        with joblib.parallel_config(
+            "loky", inner_max_num_threads=1, idle_worker_timeout=10, **options
+        ):
             yield from run_trials(recipe, trials, data, eager, n_jobs=jobs)
     except BrokenExecutor as error:
         raise InputError("a worker was killed, perhaps for memory; try fewer --jobs") from error

@@ -23,7 +23,7 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(70, 6)) * (RANDOM.random((70, 6)) < 0.7)
 WEIGHTS = RANDOM.uniform(0.5, 2, 70)
 TARGETS = {
-    "classes": np.array(["ant", "bee", "cat"])[X[:, :3].argmax(1)],
+    "classes": np.array([7, -2, 30])[X[:, :3].argmax(1)],
     "binary": X[:, 0] > X[:, 1],
     "labels": (X[:, :3] > 0).astype(int),
     "number": X[:, 0] * X[:, 1] + 1,

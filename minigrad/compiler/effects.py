@@ -20,7 +20,7 @@ from .slots import MISSING, Slot
 if TYPE_CHECKING:
     from .reach import Reach
 
-_MODULES = {"time", "datetime", "random", "secrets", "uuid", "os", "sys", "logging"}
+_MODULES = {"time", "datetime", "random", "secrets", "uuid", "os", "sys", "logging", "numpy.random"}
 _BUILTINS = {"print", "input", "open", "globals", "eval", "exec"}
 _KINDS = (
     Iterator, io.IOBase, logging.Logger, contextvars.ContextVar,
@@ -47,8 +47,9 @@ def off_limits_error(label: str) -> CompileError:
 class Tripwire:
     """Takes the place of something off limits during a trace, so that only real use is refused."""
 
-    def __init__(self, value: Any, label: str) -> None:
+    def __init__(self, value: Any, label: str, only: str | None = None) -> None:
         self.__held = value, label, threading.get_ident()
+        self.__only = only  # If given, the other attributes may be used.
 
     def __use(self) -> Any:
         value, label, tracing_thread = self.__held
@@ -57,7 +58,7 @@ class Tripwire:
         return value
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.__use(), name)
+        return getattr(self.__use() if self.__only in (None, name) else self.__held[0], name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.__use()(*args, **kwargs)
@@ -76,11 +77,12 @@ class Snapshot:
         self.before = {slot: slot.get() for slot in reach.slots}
         self.containers = [(held, label, held.copy()) for held, label in reach.containers]
         self.arrays = [(array, label, array.copy()) for array, label in reach.arrays]
-        self.streams = random.getstate(), np.random.get_state()
         self.during = self.before | stand_ins
         for slot, value in self.before.items():
             if is_off_limits(value):
                 self.during[slot] = Tripwire(value, slot.label)
+            elif value is np:
+                self.during[slot] = Tripwire(np, f"{slot.label}.random", only="random")
             elif value is MISSING and slot.label in _BUILTINS:
                 self.during[slot] = Tripwire(getattr(builtins, slot.label), slot.label)
 
@@ -103,25 +105,12 @@ class Snapshot:
             if array.tobytes() != copy.tobytes():
                 changed.append(label)
                 array[...] = copy
-        drew = self._rewind_streams()
 
         if changed and kind is None:
             raise CompileError(
                 f"this function cannot be compiled: it changes {changed[0]}, which later calls "
                 f"would not do again. Return what you need and make the change outside."
             )
-        if drew and kind is None:
-            raise off_limits_error(drew)
-
-    def _rewind_streams(self) -> str | None:
-        python, numpy = self.streams
-        if random.getstate() != python:
-            random.setstate(python)
-            return "random"
-        if not all(map(np.array_equal, np.random.get_state(), numpy)):
-            np.random.set_state(numpy)
-            return "np.random"
-        return None
 
 
 def _refill(held: Any, copy: Any) -> None:

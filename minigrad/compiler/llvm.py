@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
 Index: TypeAlias = "Reg | int"
 
 
+@cache
 def type_name(dtype: np.dtype[Any], lanes: int = 0) -> str:
     """No lanes means a scalar. Half floats are only ever moved, as 16 bits."""
     name = {"b1": "i1", "f4": "float", "f8": "double"}.get(dtype.str[1:], f"i{8 * dtype.itemsize}")

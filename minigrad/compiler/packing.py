@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from .kernel import KernelCode
 from .llvm import Index, Pointer, Reg
@@ -41,7 +42,7 @@ def turn(source: Pointer, stride: int, count: int, lanes: int) -> list[Reg]:
     zeros = source.code.number(0, source.dtype, 4)
     fours = [(source + i * stride).load(4) if i < count else zeros for i in range(lanes)]
     # Processors shuffle cheaply within groups of four lanes, so each group is turned by itself.
-    a, b, c, d = (_end_to_end(fours[i::4]) for i in range(4))
+    a, b, c, d = (end_to_end(fours[i::4]) for i in range(4))
 
     def mix(x: Reg, y: Reg, *picks: int) -> Reg:
         offsets = [pick if pick < 4 else lanes + pick - 4 for pick in picks]
@@ -52,7 +53,10 @@ def turn(source: Pointer, stride: int, count: int, lanes: int) -> list[Reg]:
     return [mix(*half, *picks) for half in (low, high) for picks in ((0, 1, 4, 5), (2, 3, 6, 7))]
 
 
-def _end_to_end(vectors: list[Reg]) -> Reg:
+def end_to_end(vectors: list[Reg]) -> Reg:
+    """One long vector, filled up with zeros to a power of two."""
     while len(vectors) > 1:
-        vectors = [x.shuffle(range(2 * x.lanes), y) for x, y in zip(vectors[::2], vectors[1::2])]
+        vectors = [
+            x.shuffle(range(2 * x.lanes), y) for x, y in zip_longest(vectors[::2], vectors[1::2])
+        ]
     return vectors[0]

@@ -19,7 +19,7 @@ from .packing import packed_vectors, turn
 from .products import Product
 
 MOST_DENSE = 0.36  # The share of nonzero entries at which both kernels take about as long.
-LEAST_WORK = 1_000_000  # Multiplications. Below this, making the lists does not pay.
+LEAST_WORK = 4_000_000  # Multiplications. Below this, compiling a second kernel does not pay.
 BLOCK = 128 * 1024  # How many entries of the data are listed at a time.
 SAMPLES = 128  # Runs of eight entries.
 

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from .kernel import KernelCode, Point, point_at
 from .layout import Place, extent
 from .llvm import Index, Pointer, Reg, Variable
-from .packing import packed_vectors
+from .packing import end_to_end, packed_vectors
 from .products import PANEL_BYTES, Product
+
+MOST_UNROLLED = 12  # Instructions.
 
 
 class Tiles:
@@ -85,24 +87,37 @@ class Tiles:
 
     def _tile(self, point: Point, tile: Index, count: int, panel: Pointer) -> None:
         code, plan, top = self.code, self.plan, self._top(tile)
-        if plan.steady_rows:
-            corner = point + point_at(plan.rows, top)
-            rows = [[*corner, (plan.rows[-1], i)] for i in range(plan.height)]
-        else:
-            rows = [point + point_at(plan.rows, top + i) for i in range(plan.height)]
+        corner = point + point_at(plan.rows, top)
+
+        def row(i: Index) -> Point:
+            if plan.steady_rows:
+                return [*corner, (plan.rows[-1], i)]
+            return point + point_at(plan.rows, top + i)
+
         starts = [
-            self._packed_tile(tile) + i if plan.packs_a else code.address(plan.a, row)
-            for i, row in enumerate(rows)
+            self._packed_tile(tile) + i if plan.packs_a else code.address(plan.a, row(i))
+            for i in range(plan.height)
         ]
         sums = self._multiply(starts, panel, math.ceil(count / plan.lanes))
+        # A whole row at a time, so that the processor has several chains of work to overlap.
+        for i, totals in self._new_rows([end_to_end(row_sums) for row_sums in sums], tile):
+            plan.body.write(code, row(i), plan.along, count, totals.lanes, totals)
 
-        repeated = -extent(plan.rows) % plan.height  # Rows that the tile above the last has done.
-        for i, (row, row_sums) in enumerate(zip(rows, sums)):
-            with code.when(i >= repeated or tile < plan.tiles - 1):
-                for start, total in zip(range(0, count, plan.lanes), row_sums):
-                    length = min(plan.lanes, count - start)
-                    here = [*row, (plan.along, start)]
-                    plan.body.write(code, here, plan.along, length, plan.lanes, total)
+    def _new_rows(self, rows: list[Reg], tile: Index) -> Iterator[tuple[Index, Reg]]:
+        """A tile's rows of sums, less those of the last tile that the one above it has done."""
+        code, plan, lanes = self.code, self.plan, rows[0].lanes
+        repeated = -extent(plan.rows) % plan.height
+        if plan.body.cost <= MOST_UNROLLED:
+            for i, row in enumerate(rows):
+                with code.when(i >= repeated or tile < plan.tiles - 1):
+                    yield i, row
+            return
+        # The fused ops are too long to write out for each row, so loop over a copy in memory.
+        copy = code.scratch(rows[0].dtype, plan.height * lanes)
+        for i, row in enumerate(rows):
+            (copy + i * lanes).store(row)
+        for at in code.loop(tile * plan.height - self._top(tile) if repeated else 0, plan.height):
+            yield at, (copy + at * lanes).load(lanes)
 
     def _multiply(self, starts: list[Pointer], panel: Pointer, vectors: int) -> list[list[Reg]]:
         """The innermost loop, where nearly all of the time goes."""
@@ -112,7 +127,7 @@ class Tiles:
         sums = [[Variable(zero) for _ in range(vectors)] for _ in starts]
         a_step = plan.height if plan.packs_a else inner.strides[plan.a]
         b_step = plan.width if plan.packs_b else inner.strides[plan.b]
-        unrolled = next(n for n in (4, 5, 3, 2, 1) if inner.size % n == 0)
+        unrolled = next(n for n in (2, 5, 3, 1) if inner.size % n == 0)
         # In overlapping windows the same number comes up again. LLVM would hold on to it, and
         # run out of registers.
         overlapping = abs(plan.rows[-1].strides[plan.a]) == abs(a_step)

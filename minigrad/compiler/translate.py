@@ -196,13 +196,18 @@ def _in_blocks(a: Any, b: Any, letters: tuple[str, ...], letter: str, blocks: in
     return np.sum(products.einsum(cut(a, of_a), cut(b, of_b), longer), 0)
 
 
-@translates(np.matmul, np.dot)
+@translates(np.matmul)
 def _matmul(trace: Trace, out: Array, a: Any, b: Any) -> Any:
     if min(a.ndim, b.ndim) < 2 or out.ndim != max(a.ndim, b.ndim):
         return None
     batch = "".join(chr(ord("A") + i) for i in range(out.ndim - 2))
     a, b = (np.broadcast_to(x, out.shape[:-2] + x.shape[-2:]) for x in (a, b))
     return _einsum(trace, out, a, b, (batch + "ik", batch + "kj", batch + "ij"))
+
+
+@translates(np.dot)
+def _dot(trace: Trace, out: Array, a: Any, b: Any) -> Any:
+    return _matmul(trace, out, a, b) if np.ndim(a) == np.ndim(b) == 2 else None
 
 
 # Views.

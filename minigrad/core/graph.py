@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -61,11 +62,9 @@ class Node:
         raise NotImplementedError
 
     def release(self) -> None:
-        if self.values is not None:
-            self.shape = self.values[-1].shape
-            if not self.shape and isinstance(self, OpNode) and not self.op.options:
-                self.numbers = self.values
-            self.values = None
+        values, self.values = self.values, None
+        if values is not None:
+            self.shape = values[-1].shape
 
     def released_error(self) -> RuntimeError:
         return RuntimeError(
@@ -108,7 +107,7 @@ class OpNode(Node):
         if last_write[0] > self.time:
             self._check_unchanged(values, parents)
 
-        at_hand = [*(values if wrap is None else self._as_tensors(values, wrap)), g, None, None]
+        at_hand = (values if wrap is None else self._as_tensors(values, wrap)) + [g, None, None]
         shares = []
         position = 0
         for rule, parent in zip(self.op.rules, parents):
@@ -124,6 +123,13 @@ class OpNode(Node):
                 shares.append((parent, share))
             position += 1  # noqa: SIM113 (enumerate costs a tenth of a scalar op)
         return shares
+
+    def release(self) -> None:
+        values, self.values = self.values, None
+        if values is not None:
+            self.shape = shape = values[-1].shape
+            if not shape and not self.op.options:
+                self.numbers = values
 
     def _check_unchanged(self, values: list[Any], parents: Parents) -> None:
         inputs = self.op.inputs
@@ -149,15 +155,17 @@ def fit(gradient: Array, shape: Shape, dtype: np.dtype[Any]) -> Array:
     An element that broadcasting copied many times gets the sum of its copies' gradients.
     """
     if gradient.shape != shape:
-        given = gradient.shape
-        added = gradient.ndim - len(shape)
-        if added > 0:
-            gradient = total(gradient, tuple(range(added)))
+        gradient = total(gradient, _grown_axes(shape, gradient.shape))
         if gradient.shape != shape:
-            sizes = shape[len(shape) - gradient.ndim :]
-            grown = tuple(axis for axis, size in enumerate(sizes) if size == 1)
-            gradient = total(gradient, grown, keepdims=True)
-            if gradient.shape != sizes or gradient.ndim < sum(size != 1 for size in shape):
-                raise RuntimeError(f"a gradient of shape {given} cannot fit {shape}")
             gradient = np.reshape(gradient, shape)
     return gradient if gradient.dtype == dtype else cast(gradient, dtype)
+
+
+@lru_cache(maxsize=1024)
+def _grown_axes(shape: Shape, grown: Shape) -> Shape:
+    """The axes along which broadcasting made `grown` out of `shape`."""
+    pairs = list(itertools.zip_longest(reversed(shape), reversed(grown)))
+    if any(size not in (None, 1, new) for size, new in pairs):
+        raise RuntimeError(f"a gradient of shape {grown} cannot fit {shape}")
+    back = [i for i, (size, new) in enumerate(pairs) if new not in (None, size)]
+    return tuple(len(grown) - 1 - i for i in reversed(back))

@@ -70,6 +70,13 @@ def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     )
 
 
+def _dot(a: Any, b: Any) -> Any:
+    a, b = as_operand(a), as_operand(b)
+    if b.ndim > 2:  # Here it is no matrix product.
+        return _on_values(np.dot, (a, b), {})
+    return products.matmul(a, b) if a.ndim and b.ndim else a * b
+
+
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.shape: lambda x: x.shape,
     np.ndim: lambda x: x.ndim,
@@ -78,6 +85,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.max: _reduction(reductions.amax),
     np.min: _reduction(reductions.amin),
     np.cumsum: lambda x, axis=None: x.flatten().cumsum(0) if axis is None else x.cumsum(axis),
+    np.dot: _dot,
     np.where: pointwise.where,
     np.reshape: lambda x, shape: shapes.reshape(x, shape),
     np.transpose: lambda x, axes=None: x.T if axes is None else shapes.permute(x, axes),

@@ -6,12 +6,14 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
 from .. import core
 from ..ops import pointwise
 from ..ops.dialect import Array, StandIn
 from ..ops.op import Op
 from . import dtypes
+from .dtypes import float32, float64
 from .graph import OpNode, Source, Storage
 from .mode import QUIET, mode
 
@@ -32,34 +34,39 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
     parents: list[Source | None] = []
     recording = mode.recording
     tracked = False
-    for x in _settle(op, operands):
-        if isinstance(x, core.Tensor):
-            values.append(x._array)
-            storages.append(x._storage)
-            if x._view is not None and recording:
-                x._view.check_current(op.name)
-            if x._requires_grad:
-                parents.append(x if x._node is None else x._node)
-                tracked = recording
-                continue
-        else:
+    for x in operands if _are_settled(operands) else _settle(op, operands):
+        if not isinstance(x, core.Tensor):
             values.append(x)
             storages.append(None)
-        parents.append(None)
+            parents.append(None)
+            continue
+        value, source = x._array, x._node
+        if x._view is not None:
+            if recording:
+                x._view.check_current(op.name)
+        elif source is None and not options and type(value) is ndarray and not value.shape:
+            value = value[()]  # Arithmetic on a NumPy scalar is ten times as quick.
+        if x._requires_grad:
+            tracked = recording
+            source = x if source is None else source
+        values.append(value)
+        storages.append(x._storage)
+        parents.append(source)
 
     try:
-        out = QUIET.copy().run(op.forward, *values, **options)
+        run = QUIET.copy().run
+        out = run(op.forward, *values, **options) if options else run(op.forward, *values)
     except ValueError as error:
         raise _shape_error(op, values, options, error) from error
 
-    result = wrap(out, Storage())
+    storage, node = Storage(), None
     if tracked and op.rules:
-        if options:
-            values += [options[name] for name in op.options]
+        for name in op.options:
+            values.append(options[name])
         values.append(out)
-        storages.append(result._storage)
-        result._node = OpNode(op, parents, values, storages)
-        result._requires_grad = True
+        storages.append(storage)
+        node = OpNode(op, parents, values, storages)
+    result = wrap(out, storage, node)
     if mode.on_forward is not None:
         mode.on_forward(op.name, values[: len(parents)], result)
     return result
@@ -129,24 +136,22 @@ def _typed(array: Array, dtype: dtypes.DType | None, copy: bool) -> Array:
     return QUIET.copy().run(array.astype, dtype, order="C", copy=copy)
 
 
-def _settle(op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The operands as plain numbers and Tensors of one dtype."""
+def _are_settled(operands: tuple[Any, ...]) -> bool:
+    """Whether there are just plain numbers and Tensors of one float dtype, as nearly always."""
     dtype = None
     for x in operands:
         if isinstance(x, core.Tensor):
             if dtype is None:
                 dtype = x._array.dtype
             elif x._array.dtype is not dtype:
-                break
+                return False
         elif type(x) is not float and type(x) is not int:
-            break
-    else:
-        if dtype is not None and dtype.kind == "f":
-            return operands  # Nearly always, there is nothing to do.
-    return _promote(op, operands)
+            return False
+    return dtype is float32 or dtype is float64
 
 
-def _promote(op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
+def _settle(op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The operands as plain numbers and Tensors of one dtype."""
     # A NumPy scalar counts as a plain number, so np.float64(2) does not widen a float32 tensor.
     plain = [x.item() if isinstance(x, np.generic) else x for x in operands]
     settled = [x if isinstance(x, Real) else as_operand(x) for x in plain]

@@ -9,7 +9,7 @@ from ..core.dtypes import float16
 from ..core.pointwise import where
 from ..core.record import Operand, ShapeError, adopt, apply, as_operand
 from ..ops import pointwise, reductions
-from ..ops.dialect import Array, require
+from ..ops.dialect import Array, require, total
 from ..ops.op import Op
 from .module import Module
 
@@ -45,9 +45,21 @@ def _error(name: str, input: Operand, target: Operand) -> Tensor:
     return apply(pointwise.sub, x if x._array.dtype.kind == "f" else x.float(), y)
 
 
+# On a small network, the three nodes that this could be composed of are a tenth of a step.
+# fmt: off
+_squares = Op("squared_error",
+              lambda x, y, *, count: total(np.square(x - y), tuple(range(x.ndim))) / count,
+              floats=True,
+              x=lambda g, x, y, count: (x - y) * (g * 2 / count),
+              y=lambda g, x, y, count: (y - x) * (g * 2 / count))
+# fmt: on
+
+
 def mse_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Tensor:
-    error = _error("mse_loss", input, target)
-    return _reduced(apply(pointwise.mul, error, error), reduction)
+    x, y = _pair("mse_loss", input, target)
+    if _known(reduction) == "none" or x._array.dtype == float16:
+        return _reduced(_error("mse_loss", x, y).square(), reduction)
+    return apply(_squares, x, y, count=x._array.size if reduction == "mean" else 1)
 
 
 def l1_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Tensor:

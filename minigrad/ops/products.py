@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from .dialect import Array, overridable
 from .op import Op
 
@@ -31,16 +33,23 @@ def einsum(a: Array, b: Array, letters: tuple[str, str, str]) -> Array:
     return product.reshape([sizes[s] for s in order]).transpose([order.index(s) for s in of_out])
 
 
+def _linear(x: Array, weight: Array, bias: Array) -> Array:
+    # On matrices np.dot is `@`, but it is quicker to call, and several times so on a single row.
+    out = np.dot(x, weight.T)
+    out += bias
+    return out
+
+
 # fmt: off
 matmul = Op("matmul", lambda a, b: a @ b,
             hint="the first must have as many columns as the second has rows",
             a=lambda g, b: g @ b.mT,
             b=lambda g, a: a.mT @ g)
 
-linear = Op("linear", lambda x, weight, bias: x @ weight.T + bias,
+linear = Op("linear", _linear,
             hint="the input's last size must equal the layer's in_features, the weight's last size",
-            x=lambda g, weight: g @ weight,
-            weight=lambda g, x: g.T @ x,
+            x=lambda g, weight: np.dot(g, weight),
+            weight=lambda g, x: np.dot(g.T, x),
             bias=lambda g: g)
 
 # A product of any axes, named by letters. Convolution is one, of a kernel with windows.

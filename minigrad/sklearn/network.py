@@ -82,7 +82,9 @@ class Network(nn.Module):
         return (self.output.loss(self.forward(x), targets) * shares).sum()
 
     def squared_weights(self) -> float:
-        return sum(float(np.vdot(w := weight.detach().numpy(), w)) for weight in self.weights)
+        # Not np.dot, which would wake BLAS's threads to spin beside those of a compiled step.
+        arrays = [weight.detach().numpy() for weight in self.weights]
+        return sum(float(np.einsum("ij,ij", array, array)) for array in arrays)
 
     @no_grad()
     def predict(self, x: Any) -> Array:

@@ -81,7 +81,8 @@ class Graph:
             raise TypeError(f"only a Tensor has a graph, and this is a {type(result).__name__}")
         self.result = result
         self.values: list[Value] = []
-        self.of: dict[Any, Value] = {}  # By node, by copy of a node, by leaf, or by id of array.
+        # By node, by copy of a node, or by leaf; a constant by id of its array, or by its storage.
+        self.of: dict[Any, Value] = {}
         nodes = engine.ancestors([source_of(result)])
         for node in nodes:
             self._add(node)
@@ -124,8 +125,8 @@ class Graph:
             return self.of[parent] if isinstance(parent, Node) else self._leaf(parent)
         if not isinstance(x, np.ndarray | np.generic):
             return wording.number(x) if isinstance(x, float) else wording.printable(repr(x))
-        name = storage and storage.name
-        return self.of.get(id(x)) or self._keep(id(x), Value(None, x.shape, name or ""))
+        name, key = storage and storage.name, id(x) if isinstance(x, np.ndarray) else storage
+        return self.of.get(key) or self._keep(key, Value(None, x.shape, name or ""))
 
     def _leaf(self, x: Tensor) -> Value:
         return self.of.get(x) or self._keep(
@@ -151,7 +152,8 @@ class Graph:
             value.named, value.name = bool(value.name), name
 
     def find(self, x: Tensor) -> Value | None:
-        return self.of.get(x._node or x) or self.of.get(id(x._array))
+        keys = x._node or x, id(x._array), x._storage
+        return next((self.of[key] for key in keys if key in self.of), None)
 
     def released(self) -> list[Node]:
         nodes = (value.node for value in self.values)

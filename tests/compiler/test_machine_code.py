@@ -12,7 +12,7 @@ from compiled import assert_compiles, assert_trains_alike, batch, with_gradients
 
 import minigrad
 from minigrad import nn, optim
-from minigrad.compiler import executable, machine, replay, results, runtime
+from minigrad.compiler import executable, machine, replay, results, runtime, sparse
 from minigrad.compiler.machine import Target
 
 X86 = "x86_64-unknown-linux-gnu"
@@ -35,6 +35,11 @@ def runnable(target):
     return pytest.param(dataclasses.replace(target, triple=HOST.triple), marks=marks, id=target.cpu)
 
 
+@pytest.fixture(autouse=True)
+def skip_zeros_in_small_products_too(monkeypatch):
+    monkeypatch.setattr(sparse, "LEAST_WORK", 1_000_000)
+
+
 def layers():
     return [
         *[nn.Conv2d(2, 5, 3), nn.GELU(), nn.MaxPool2d(2), nn.Flatten()],
@@ -46,8 +51,8 @@ def exercise():
     images = batch(7, 2, 8, 9)
     assert_trains_alike(lambda training: training.run(*images), layers=layers)
     x, weight = batch(67, 261)[0], batch(71, 261)[0]
-    sparse = assert_compiles(with_gradients(lambda x, w: x @ w.T), x * (x > 1), weight)
-    assert "skipping zeros" in sparse.explain()
+    compiled = assert_compiles(with_gradients(lambda x, w: x @ w.T), x * (x > 1), weight)
+    assert "skipping zeros" in compiled.explain()
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import functools
 import gc
 import random
 import time
+import timeit
 import types
 import weakref
 
@@ -213,6 +214,8 @@ def test_side_effects_are_refused_and_undone():
     schedule = optim.lr_scheduler.StepLR(optimizer, 1)
     batches, generator, streams = iter([ONES]), np.random.default_rng(0), np.random.get_state()
 
+    rand = np.random.rand
+
     def count(x):
         counter.calls += 1
 
@@ -233,7 +236,8 @@ def test_side_effects_are_refused_and_undone():
         "`time`": lambda x: x * time.time(),
         "`batches`": lambda x: x + next(batches),
         "`print`": lambda x: print("step"),
-        "different things": lambda x: x * np.random.default_rng().random(),
+        "`rand`": lambda x: x * rand(),
+        "different things": lambda x: x * (timeit.default_timer() % 1),
     }
     for cause, function in causes.items():
         with pytest.raises(CompileError, match=cause):

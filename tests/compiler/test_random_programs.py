@@ -130,7 +130,7 @@ def test_convolutions(data):
 
 @pytest.mark.parametrize(
     ("rows", "terms", "columns", "dtype"),
-    [(100, 784, 64, np.float32), (77, 131, 203, np.float32), (1301, 333, 45, np.float64)],
+    [(100, 784, 64, np.float32), (77, 331, 203, np.float32), (1301, 333, 45, np.float64)],
 )
 def test_skipping_zeros_changes_no_result(rows, terms, columns, dtype):
     weight = normal(0, columns, terms, dtype=dtype).requires_grad_()

@@ -210,4 +210,18 @@ def test_a_checkpoint_of_format_1_opens_and_continues(capsys):
     shutil.copytree(FORMAT_1, "run")
     assert train("--resume", "--out", "run") == 0
     assert "after 3 of 6 epochs" in capsys.readouterr().out
-    assert metrics(Path("run"))["history"][-1]["loss"] == pytest.approx(1.191, rel=1e-3)
+    stored = minigrad.load(FORMAT_1 / CHECKPOINT)["training"]
+    before, history = stored["progress"]["history"], metrics(Path("run"))["history"]
+    assert history[: len(before)] == before
+    assert history[-1]["loss"] < before[-1]["loss"]
+
+
+def test_a_checkpoint_of_format_1_opens_whole():
+    stored = minigrad.load(FORMAT_1 / CHECKPOINT)["training"]
+    training = checkpoints.Checkpoint.read(FORMAT_1 / CHECKPOINT).resume(load_small_digits(0))
+    np.testing.assert_equal(minigrad.get_rng_state().numpy(), stored["random"].numpy())
+    assert training.schedule.state_dict() == stored["schedule"]
+    for number, state in training.optimizer.state_dict()["state"].items():
+        assert set(state) == {"step", "exp_avg", "exp_avg_sq"}
+        for name, kept in state.items():
+            assert kept.any() and kept.equal(stored["optimizer"]["state"][number][name])

@@ -46,6 +46,11 @@ def where(draw):
     return values(draw, *sizes), {"mask": draw(hnp.arrays(bool, mask))}
 
 
+def squared_error(draw):
+    shape = draw(some_shape())
+    return values(draw, shape, shape), {"count": draw(st.integers(1, 9))}
+
+
 def cast(draw):
     return values(draw, draw(some_shape())), {"dtype": minigrad.float64}
 
@@ -175,6 +180,7 @@ CASES = {
     **named(reductions, "mean amax amin first_max", reduction(min_side=1)),
     **named(reductions, "cumsum log_softmax", along_an_axis),
     losses._binary: broadcasting((0.1, 0.9), (0, 1)),
+    losses._squares: squared_error,
     products.matmul: matmul,
     products.linear: linear,
     products.contract: contract,

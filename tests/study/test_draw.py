@@ -84,13 +84,16 @@ def test_a_gradient_that_is_partly_released_is_not_shown_as_if_whole():
     assert table(study.draw(inner + x))["x"] == ["2"]
 
 
-def test_after_an_update_the_old_gradient_is_shown_and_the_value_marked():
-    x = leaf(3.0)
-    loss = x * x
-    loss.backward()
+def test_after_an_update_a_value_is_the_old_one_or_is_marked():
+    x, row = leaf(3.0), leaf([3.0, 4.0], "row")
+    square, total = x * x, (row * row).sum()
+    square.backward()
+    total.backward(retain_graph=True)
     x.data -= 1
-    assert table(study.draw(loss))["x"] == ["now 2", "6"]
-    assert "changed in place" in str(study.draw(loss))
+    row.data -= 1
+    assert table(study.draw(square))["x"] == ["3", "6"]  # The graph has a copy of a single number.
+    assert table(study.draw(total))["row"][1] == "now [2 3]"
+    assert "changed in place" in str(study.draw(total))
 
 
 def test_only_an_overwritten_value_is_marked():
