@@ -59,7 +59,12 @@ def load_small_digits(seed: int = 0) -> Digits:
 
 
 def load_mnist() -> Digits:
-    """MNIST's 60,000 and 10,000 digits, downloaded once, checked and cached."""
+    """MNIST's 60,000 and 10,000 digits."""
+    return load(mnist_file())
+
+
+def mnist_file() -> Path:
+    """Downloaded once, checked and cached."""
     import pooch
 
     cache = pooch.os_cache("minigrad")
@@ -70,7 +75,7 @@ def load_mnist() -> Digits:
             f"could not download MNIST ({_cause(error)}); "
             f"fetch {MNIST_URL} yourself and pass it with --data mnist.npz"
         ) from error
-    return load(file)
+    return Path(file)
 
 
 def _cause(error: Exception) -> str:

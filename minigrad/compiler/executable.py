@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..ops.dialect import Array
+from ..ops.memory import aligned_zeros
 from . import machine
 from .errors import CompileError
 from .fusion import fuse
@@ -18,7 +19,7 @@ from .kernel import SCRATCH, STATUS, Kernel
 from .layout import Buffer
 from .lowering import Lowering, NumPyCall
 from .program import Program, Value
-from .runtime import aligned, runtime
+from .runtime import runtime
 
 REUSE_UP_TO = 4  # A buffer takes over spare memory of up to this many times its size.
 
@@ -47,7 +48,7 @@ class Executable:
         self.given = [value for value in used if value not in fixed and value not in self.numbers]
         passed = [used[value] for value in self.given] + [out.buffer for out in lowered.outputs]
         # A call writes the ndarrays' ids and the numbers here, all in one go.
-        self.arguments = aligned(8 * (len(passed) + len(self.numbers)))
+        self.arguments = aligned_zeros((len(passed) + len(self.numbers),), np.int64)
         self.pack = struct.Struct(f"{len(passed)}q{len(self.numbers)}d").pack_into
         numbers = self.arguments.view(np.float64)[len(passed) :]
 
@@ -68,16 +69,17 @@ class Executable:
         """Each run of kernels as a plan for `runtime.ll`, with the NumPy calls between them."""
         functions = iter(self.functions)
         stages: list[Any] = []
-        for is_kernel, run in groupby(steps, lambda step: isinstance(step, Kernel)):
-            if not is_kernel:
-                stages += [self._numpy_stage(step) for step in run]  # type: ignore[arg-type]
+        run: Any
+        for kind, run in groupby(steps, type):
+            if kind is NumPyCall:
+                stages += map(self._numpy_stage, run)
                 continue
             rows: list[int] = []
             for kernel in run:
                 slots = self._table(
                     [(self.slots[b], at * b.dtype.itemsize) for b, at in kernel.arrays]
                 )
-                rows += [next(functions).address, slots, kernel.parts]  # type: ignore[union-attr]
+                rows += [next(functions).address, slots, kernel.parts]
             plan = [self._table(rows), len(rows) // 3, self.addresses]
             plan += [self.memory[STATUS].ctypes.data, passed, self.arguments.ctypes.data]
             stages.append(ctypes.c_void_p(self._table([*plan, runtime().mailboxes.ctypes.data])))
@@ -107,7 +109,7 @@ def _allocate(steps: list[Kernel | NumPyCall], placed: set[Buffer]) -> dict[Buff
     """Memory for the buffers that have none. One that is finished with passes its memory on,
     which keeps a step's working set small enough for the caches."""
     scratch = max((step.scratch for step in steps if isinstance(step, Kernel)), default=0)
-    memory = {STATUS: aligned(8).view(np.int64), SCRATCH: aligned(scratch)}
+    memory = {STATUS: aligned_zeros((1,), np.int64), SCRATCH: aligned_zeros((scratch,), np.uint8)}
     last_use = {buffer: step for step in steps for buffer in step.buffers}
     blocks: dict[Buffer, Array] = {}
     spare: list[Array] = []
@@ -120,7 +122,9 @@ def _allocate(steps: list[Kernel | NumPyCall], placed: set[Buffer]) -> dict[Buff
                 fitting = [
                     i for i, block in enumerate(spare) if size <= block.size <= REUSE_UP_TO * size
                 ]
-                blocks[buffer] = spare.pop(fitting[-1]) if fitting else aligned(size)
+                blocks[buffer] = (
+                    spare.pop(fitting[-1]) if fitting else aligned_zeros((size,), np.uint8)
+                )
                 memory[buffer] = blocks[buffer][:size].view(buffer.dtype)
         spare += [blocks.pop(b) for b in step.buffers if b in blocks and last_use[b] is step]
     return memory

@@ -20,7 +20,7 @@ Point: TypeAlias = "list[tuple[Axis, Index]]"  # How far along each of some axes
 # Every program has these two. A kernel sets the first to report a failed check.
 STATUS, SCRATCH = Buffer(INDEX, 1), Buffer(np.dtype(np.uint8), 0)
 # With less work than this for each, threads lose more in handing over than they gain.
-CYCLES_A_THREAD = 6_000
+CYCLES_A_THREAD = 12_000
 
 
 @dataclass
@@ -39,6 +39,12 @@ class Kernel:
     @property
     def buffers(self) -> list[Buffer]:
         return [buffer for buffer, _ in self.arrays]
+
+    def flush_denormals(self) -> None:
+        """Count numbers below the smallest normal float, 1e-38 in float32, as zero."""
+        self.text = "%flushed = call i32 @swap_flushing(i32 -1)\n" + self.text.replace(
+            "ret void", "call i32 @swap_flushing(i32 %flushed)\nret void"
+        )
 
 
 class KernelCode(Code):
@@ -178,7 +184,15 @@ class Body:
 
     def scattered(self, along: Axis) -> int:
         """How many arrays have to be read or written one element at a time, along an axis."""
-        return sum(along.strides[place] not in (0, 1) for place in self.places)
+        strided = sum(along.strides[place] not in (0, 1) for place in self.places)
+        return strided + sum(not self._same_row(gather, along) for gather in self.tables)
+
+    def _same_row(self, gather: Value, along: Axis) -> bool:
+        """Whether a gather's indices stay the same along an axis."""
+        return all(
+            arg.literal or (arg in self.reads and along.strides[self.reads[arg]] == 0)
+            for arg in gather.streamed
+        )
 
     def can_split(self, dims: Iterable[int]) -> bool:
         """Whether threads may share out some dimensions. They may not add to the same element."""
@@ -236,11 +250,7 @@ class Body:
         self, code: KernelCode, value: Value, args: list[Reg], point: Point, along: Axis, count: int
     ) -> Any:
         source, table = self.sources[value.args[0]], self.tables[value]
-        lanes = args[0].lanes
-        same_row = all(
-            arg.literal or (arg in self.reads and along.strides[self.reads[arg]] == 0)
-            for arg in value.streamed
-        )
+        lanes, same_row = args[0].lanes, self._same_row(value, along)
         offsets: Any = 0
         for index, size, stride in zip(args, source.shape, source.strides):
             index = index.resized(1) if same_row else index

@@ -17,6 +17,8 @@ from .program import UPDATES, Call, Value
 from .sparse import mostly_zeros, plan_sparse, write_sparse
 from .tiles import Tiles
 
+ARITHMETIC = {"product", "add", "subtract", "multiply", "divide", "negative", "sqrt", "maximum"}
+
 
 @dataclass
 class NumPyCall:
@@ -38,6 +40,7 @@ class Lowering:
         values = [value for group in schedule.groups for value in group.members]
         self.readers = Counter(arg.root for value in values for arg in value.args)
         self.data = _data_among(values)
+        self.state = {new for new, old in schedule.writes.items() if _has_role(old, "state")}
         self.outputs = [_whole(value) for value in schedule.outputs]
         pinned = dict(zip(schedule.outputs, self.outputs))
         pinned |= {value: self.place(target) for value, target in schedule.writes.items()}
@@ -91,12 +94,20 @@ class Lowering:
             body, kernel, how = self._product(group, product, sources, pinned)
         if update is not None and update not in pinned and not body.replaces(update):
             self._copy(update.args[0], body.homes[update])
+        if self._updates_state(group):
+            kernel.flush_denormals()
 
         self.places |= body.homes
         self.steps.append(kernel)
         how += f", {kernel.parts} threads" if kernel.parts > 1 else ""
         ops = " ".join(value.op for value in group.members)
         self.notes.append(f"loop over {list(group.domain)}{how}: {ops}")
+
+    def _updates_state(self, group: Group) -> bool:
+        """An optimizer's averages decay into denormals wherever a gradient stays zero, and some
+        processors take a hundred times as long over those. Adding them to a weight does nothing."""
+        plain = all(value.op in ARITHMETIC for value in group.members)
+        return plain and not self.state.isdisjoint(group.stored)
 
     def _can_reuse(self, update: Value) -> bool:
         """In a chain of updates, each can take the last one's memory if nothing else reads it."""
@@ -128,10 +139,14 @@ def _whole(value: Value) -> Place:
     return Place.dense(Buffer(np.dtype(value.dtype), value.size), value.shape)
 
 
+def _has_role(value: Value, role: str) -> bool:
+    return value.op == "input" and value.detail[0] == role
+
+
 def _data_among(values: list[Value]) -> set[Value]:
     """The arguments, and what is made from them before any product: they may be mostly zeros."""
     roots = [arg.root for value in values for arg in value.args]
-    data = {value for value in roots if value.op == "input" and value.detail[0] == "argument"}
+    data = {value for value in roots if _has_role(value, "argument")}
     mixed: set[Value] = set()
     for value in values:
         args = {arg.root for arg in value.args}

@@ -70,11 +70,26 @@ def load(text: str, names: list[str], target: Target) -> list[Function]:
     return [Function(engine.get_function_address(name), engine) for name in names]
 
 
-def module_of(bodies: list[str]) -> str:
-    return "\n".join(
-        f"define void @kernel{i}(ptr %addresses, ptr %slots, i64 %part) nounwind {{\n{body}\n}}"
-        for i, body in enumerate(bodies)
-    )
+# Sets or clears the two bits that make an x86 core round denormal numbers to zero, and returns
+# them as they were. Other processors take no longer over denormals than over other numbers.
+_SWAP_FLUSHING = """
+%at = alloca i32
+call void @llvm.x86.sse.stmxcsr(ptr %at)
+%before = load i32, ptr %at
+%others = and i32 %before, -32833
+%mine = and i32 %bits, 32832
+%after = or i32 %others, %mine
+store i32 %after, ptr %at
+call void @llvm.x86.sse.ldmxcsr(ptr %at)
+ret i32 %before"""
+
+
+def module_of(bodies: list[str], target: Target) -> str:
+    swap = _SWAP_FLUSHING if target.triple.startswith("x86") else "ret i32 0"
+    functions = {"internal i32 @swap_flushing(i32 %bits)": swap}
+    for i, body in enumerate(bodies):
+        functions[f"void @kernel{i}(ptr %addresses, ptr %slots, i64 %part)"] = body
+    return "\n".join(f"define {head} nounwind {{\n{body}\n}}" for head, body in functions.items())
 
 
 _kernels: OrderedDict[tuple[Target, str], Function] = OrderedDict()
@@ -85,7 +100,7 @@ def load_kernels(bodies: list[str], target: Target) -> list[Function]:
     with _lock:
         new = [body for body in dict.fromkeys(bodies) if (target, body) not in _kernels]
         if new:
-            loaded = load(module_of(new), [f"kernel{i}" for i in range(len(new))], target)
+            loaded = load(module_of(new, target), [f"kernel{i}" for i in range(len(new))], target)
             _kernels.update(((target, body), function) for body, function in zip(new, loaded))
         functions = [_kernels[target, body] for body in bodies]
         for body in bodies:

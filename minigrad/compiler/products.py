@@ -19,6 +19,7 @@ from .machine import Target
 from .program import Value
 
 PANEL_BYTES = 192 * 1024  # How much of B is used at a time, so that it stays in the L2 cache.
+MOST_SUMS = 24
 LATENCY = 4  # Cycles until a multiply-add's result can be added to again.
 
 
@@ -67,7 +68,7 @@ class Product:
         if self.along.strides[self.b] != 1 or self.along.size % self.lanes:
             return True
         far_apart = abs(self.summed[-1].strides[self.b]) > 2 * self.width
-        return far_apart and self.tiles > 2 and self.panel_bytes <= PANEL_BYTES
+        return far_apart and self.tiles > 2 and self.panel_bytes <= 4 * PANEL_BYTES
 
     @property
     def steady_rows(self) -> bool:
@@ -101,8 +102,8 @@ class Product:
         # Later ops run along the same axis, and short runs of it suit them badly.
         broken_up = sum(axis.strides[self.a] == 0 for axis in self.batch + self.columns)
         # They also share out the first of many axes among threads, so that should stay outermost.
-        inside_out = len(self.body.domain) > 2 and self.along.dims == (0,)
-        return extent(self.batch + self.columns) * each * (1 + 0.2 * broken_up + 0.3 * inside_out)
+        inside_out = (0 in self.along.dims) * (1 if len(self.body.domain) > 2 else 0.2)
+        return extent(self.batch + self.columns) * each * (1 + 0.2 * broken_up + inside_out)
 
     def _tile_cycles(self, vectors: int) -> float:
         sums = self.height * vectors
@@ -164,8 +165,10 @@ def _oriented(
 
 def _tilings(plan: Product, target: Target) -> Iterator[Product]:
     for vectors in range(1, min(4, math.ceil(plan.along.size / plan.lanes)) + 1):
-        # Besides the sums, registers hold B's vectors and one number of A.
-        tallest = min((target.vectors - vectors - 1) // vectors, extent(plan.rows), 12)
+        # Besides the sums, registers hold B's vectors and one number of A. With many registers,
+        # LLVM needs a few more to spare, or it keeps the sums in memory.
+        sums = min(target.vectors - vectors - 1, MOST_SUMS)
+        tallest = min(sums // vectors, extent(plan.rows), 12)
         for height in range(tallest, 0, -1):
             tiled = replace(plan, height=height, vectors=vectors)
             if extent(plan.columns) * tiled.panel_bytes > PANEL_BYTES:

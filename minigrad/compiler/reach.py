@@ -40,6 +40,7 @@ _PARTS = {
     classmethod: ("__func__",),
     property: ("fget", "fset"),
     partial: ("func", "args", "keywords"),
+    slice: ("start", "stop", "step"),
 }
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from typing import Any
 
@@ -13,9 +12,9 @@ from ..core.engine import ancestors
 from ..core.graph import Node, Parents, Shares, Storage, Wrap
 from ..core.record import wrap
 from ..ops.dialect import Array, Shape
+from ..ops.memory import aligned_zeros
 from .capture import Capture
 from .errors import RunEagerly
-from .runtime import aligned
 from .slots import is_plain
 from .symbols import Symbol
 from .tracing import Tracer
@@ -125,14 +124,10 @@ class Gradients:
         return self.objects if alone else self.renew()
 
     def renew(self) -> list[Any]:
-        arrays = (aligned_array(*form) for form in self.forms)
+        arrays = (aligned_zeros(*form) for form in self.forms)
         self.objects = [x for array in arrays for x in (wrap(array, Storage()), array, array.base)]
         self.references = sum(map(sys.getrefcount, self.objects))
         return self.objects
-
-
-def aligned_array(shape: Shape, dtype: np.dtype[Any]) -> Array:
-    return aligned(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
 
 
 class SpentNode(Node):

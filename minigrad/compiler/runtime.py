@@ -13,15 +13,9 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
-from ..ops.dialect import Array
+from ..ops.memory import aligned_zeros
 from ..threads import MOST_THREADS
 from . import machine
-
-
-def aligned(size: int) -> Array:
-    """Zeroed bytes that start at the start of a cache line."""
-    memory = np.zeros(size + 128, np.uint8)
-    return memory[-memory.ctypes.data % 128 :][:size]
 
 
 def source() -> str:
@@ -46,7 +40,7 @@ class Runtime:
         self.run: Any = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(run.address)
         self._work = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(work.address)
         self._new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", python))
-        self.mailboxes = aligned(128 * MOST_THREADS).view(np.int64).reshape(MOST_THREADS, -1)
+        self.mailboxes = aligned_zeros((MOST_THREADS, 16), np.int64)
         self.threads = 1
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_workers)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import core
 from ..ops.dialect import Array
+from ..ops.memory import aligned_zeros
 from . import devices, dtypes
 from .dims import sizes_of
 from .record import adopt, as_operand, copy_to_array
@@ -74,7 +75,7 @@ def full(size: Any, fill_value: Any, **options: Unpack[Options]) -> Tensor:
 
 def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
     dtype = _dtype(options, dtypes.float32)
-    return finish(np.zeros(sizes_of(sizes, size), dtype), dtype, **options)
+    return finish(aligned_zeros(sizes_of(sizes, size), dtype), dtype, **options)
 
 
 def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:

@@ -46,12 +46,13 @@ def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
                 x._view.check_current(op.name)
         elif source is None and not options and type(value) is ndarray and not value.shape:
             value = value[()]  # Arithmetic on a NumPy scalar is ten times as quick.
-        if x._requires_grad:
-            tracked = recording
-            source = x if source is None else source
         values.append(value)
         storages.append(x._storage)
-        parents.append(source)
+        if x._requires_grad:
+            tracked = recording
+            parents.append(x if source is None else source)
+        else:
+            parents.append(None)
 
     try:
         run = QUIET.copy().run

@@ -1,6 +1,6 @@
 """What an op is: a forward computation and one gradient rule for each input."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from operator import itemgetter
 from typing import Any
@@ -48,7 +48,7 @@ class Op:
             raise TypeError(f"{name}'s forward cannot use the name {taken.pop()}: rules ask for it")
         self.rules: Iterable[Rule] = ()
         if rules and not self.inputs:
-            self.rules = repeat(Rule(rules["inputs"], self))
+            self.rules = Rule(rules["inputs"], self)
         elif rules:
             if set(rules) != set(self.inputs):
                 raise TypeError(f"{name} needs one rule for each of {', '.join(self.inputs)}")
@@ -80,3 +80,7 @@ class Rule:
         self.pick = itemgetter(*places) if len(places) > 1 else itemgetter(only)
         # Which of [*inputs, out] the rule reads.
         self.reads = [i for i, name in enumerate([*op.inputs, "out"]) if name in names]
+
+    def __iter__(self) -> Iterator["Rule"]:
+        """An op with any number of inputs has this same rule for each."""
+        return repeat(self)

@@ -139,8 +139,8 @@ class Adam(Optimizer):
         rate = (lr * root / (1 - beta1**count)).astype(param.dtype)
         spread = np.sqrt(exp_avg_sq)
         spread += (group["eps"] * root).astype(param.dtype)
-        change = rate * exp_avg
-        change /= spread
+        change = exp_avg / spread
+        change *= rate
         param -= change
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from .. import nn
 from ..autograd import Function
 from ..core import Tensor, no_grad
-from ..core.creation import tensor
+from ..core.creation import tensor, zeros
 from ..nn import functional as F
 from ..ops.dialect import Array
 
@@ -63,10 +63,11 @@ class Network(nn.Module):
     weights are inputs x outputs. Here, as in `nn.Linear`, they are outputs x inputs."""
 
     def __init__(self, arrays: Sequence[Array], activation: str, output: str) -> None:
-        parameters = [nn.Parameter(tensor(np.ascontiguousarray(array.T))) for array in arrays]
+        parameters = [nn.Parameter(zeros(array.T.shape, dtype=array.dtype)) for array in arrays]
         self.weights = nn.ParameterList(parameters[: len(arrays) // 2])
         self.biases = nn.ParameterList(parameters[len(arrays) // 2 :])
         self.activation, self.output = ACTIVATIONS[activation], OUTPUTS[output]
+        self.load(arrays)
 
     def forward(self, x: Any) -> Tensor:
         (weight, bias), *others = zip(self.weights, self.biases)

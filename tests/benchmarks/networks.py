@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from minigrad_models.datasets import mnist_file
 
 BATCHES = 20  # Each contestant cycles through the same ones. `scan` takes them in one call.
 
@@ -48,7 +49,7 @@ def batches(network, mnist, count=BATCHES):
         x, labels = load_digits(return_X_y=True)
         x = (x - x.mean(0)) / np.maximum(x.std(0), 1)
     elif network.data == "mnist":
-        with np.load(mnist) as file:
+        with np.load(mnist or mnist_file()) as file:
             x, labels = file["x_train"][:rows] / 255, file["y_train"]
         x = x.reshape(rows, -1) if network.widths else x[:, None]
     else:

@@ -18,6 +18,14 @@ from networks import BATCHES, NETWORKS, batches, build, jax_step, training_step 
 
 import minigrad  # noqa: E402
 
+MANY = f"compiled x{BATCHES}"
+RIVALS = {
+    "PyTorch": ["eager", "compiled"],
+    "torch.compile": ["compiled"],
+    "jax.jit": ["compiled"],
+    "jax scan": ["compiled", MANY],
+}
+
 
 def looping(library, step, data):
     """A contestant is a function that takes one step on each batch and returns the last loss."""
@@ -29,6 +37,13 @@ def looping(library, step, data):
         return result.detach().numpy()
 
     return run
+
+
+def many_at_once(step, data):
+    """Like `scan`, this takes all the batches in one call."""
+    inputs, targets = map(minigrad.tensor, data)
+    steps = minigrad.compile(lambda inputs, targets: list(map(step, inputs, targets))[-1])
+    return lambda: steps(inputs, targets).detach().numpy()
 
 
 def jax_contestants(network, data):
@@ -86,9 +101,8 @@ def race(contestants, calls, options):
 def report(title, times):
     print(title)
     for name, taken in times.items():
-        ours = "eager" if name == "PyTorch" else "compiled"
-        ratios = [] if name in ("eager", "compiled") else dict.fromkeys([ours, "compiled"])
-        gains = ", ".join(f"{x} {taken / times[x]:.2f}x" for x in ratios if x in times)
+        rivals = RIVALS.get(name, [])
+        gains = ", ".join(f"{x} {taken / times[x]:.2f}x" for x in rivals if x in times)
         print(f"  {name:14}{taken:10.1f}   {gains}", flush=True)
 
 
@@ -110,6 +124,7 @@ def training(network, options):
             torch, torch.compile(training_step(torch, network)), data
         )
     if network.widths:
+        contestants[MANY] = many_at_once(training_step(minigrad, network), data)
         contestants |= jax_contestants(network, data)
     report(f"{network} (compiled in {compiling:.2f} s)", race(contestants, BATCHES, options))
 

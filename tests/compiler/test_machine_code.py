@@ -77,7 +77,7 @@ def test_code_builds_for(monkeypatch, target, instruction):
         machine, "load_kernels", lambda new, on: bodies.update(new) or load(new, on)
     )
     exercise()
-    module, generator = machine.prepare(machine.module_of(sorted(bodies)), target)
+    module, generator = machine.prepare(machine.module_of(sorted(bodies), target), target)
     assert instruction in generator.emit_assembly(module)
     module, generator = machine.prepare(runtime.source(), target)
     assert generator.emit_object(module)
@@ -98,7 +98,11 @@ def fenced(size, at_end):
 @pytest.mark.parametrize("at_end", [False, True])
 def test_odd_sizes_stay_inside_their_arrays(monkeypatch, at_end):
     def fenced_array(shape, dtype):
-        return fenced(int(np.prod(shape)) * dtype.itemsize, at_end).view(dtype).reshape(shape)
+        return (
+            fenced(int(np.prod(shape)) * np.dtype(dtype).itemsize, at_end)
+            .view(dtype)
+            .reshape(shape)
+        )
 
     def moved(tensor):
         array = fenced_array(tensor.shape, tensor.dtype)
@@ -107,9 +111,9 @@ def test_odd_sizes_stay_inside_their_arrays(monkeypatch, at_end):
         return tensor
 
     # Each intermediate gets fences of its own, and so do the scratch memory and the results.
-    monkeypatch.setattr(executable, "aligned", lambda size: fenced(size, at_end))
+    monkeypatch.setattr(executable, "aligned_zeros", fenced_array)
     monkeypatch.setattr(executable, "REUSE_UP_TO", 0)
-    monkeypatch.setattr(results, "aligned_array", fenced_array)
+    monkeypatch.setattr(results, "aligned_zeros", fenced_array)
     monkeypatch.setattr(replay, "empty", fenced_array)
 
     def script(training):
@@ -160,3 +164,35 @@ def test_nan_and_infinity_pass_through():
         return pairs, x.relu(), x.sigmoid(), x.sign(), x.max(0), x.amin(1), x.argmin(1), x @ x
 
     assert_compiles(function, x)
+
+
+@pytest.mark.skipif(not HOST.triple.startswith("x86"), reason="only x86 is slow on denormals")
+def test_state_decays_to_zero_and_other_results_keep_their_denormals():
+    average = minigrad.full((40,), 1e-30)
+
+    @minigrad.compile
+    def decay(x):
+        average.mul_(0.75)
+        return x * 0.75
+
+    x = minigrad.full((40,), 1e-30)
+    for _ in range(70):
+        x = decay(x)
+    assert not average.any()
+    assert 0 < x.min() < np.finfo(np.float32).smallest_normal
+    assert np.float32(1e-38) / 100 > 0  # The processor's mode is as it was.
+
+
+def test_a_users_own_function_compiles():
+    class Cube(minigrad.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x**3
+
+        @staticmethod
+        def backward(ctx, g):
+            return 3 * g * ctx.saved_tensors[0] ** 2
+
+    compiled = assert_compiles(with_gradients(Cube.apply), minigrad.randn(7, 3))
+    assert "NumPy: random" in compiled.explain() and compiled.explain().count("NumPy") == 1

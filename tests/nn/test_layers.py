@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from compiled import assert_compiles, with_gradients
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from twins import assert_twins, pytorch, value_and_gradients
@@ -93,6 +94,12 @@ def test_start_values_and_gradients_match_pytorch(name, args, options, shape, dt
         return results, layer.state_dict()
 
     assert_twins(program, atol=2e-5 if dtype == "float32" else 1e-6)
+
+
+@every_layer
+def test_layer_compiles(name, args, options, shape):
+    layer = getattr(nn, name)(*args, **options)
+    assert_compiles(with_gradients(layer, list(layer.parameters())), minigrad.randn(shape))
 
 
 @every_layer

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 import pytest
+from compiled import assert_compiles, with_gradients
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
@@ -220,6 +221,15 @@ def check_drawn(op, case, draw):
 @given(data=st.data())
 def test_op(op, data):
     check_drawn(op, CASES[op], data.draw)
+
+
+@pytest.mark.parametrize("op", CASES, ids=lambda op: op.name)
+@settings(max_examples=5)
+@given(data=st.data())
+def test_op_compiles(op, data):
+    arrays, options = CASES[op](data.draw)
+    function = with_gradients(lambda x, *rest: apply(op, x.clone(), *rest, **options))
+    assert_compiles(function, *map(minigrad.tensor, arrays))
 
 
 def test_every_op_with_a_rule_has_a_case():

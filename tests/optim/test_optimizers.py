@@ -2,6 +2,7 @@ import copy
 
 import numpy as np
 import pytest
+from compiled import assert_trains_alike, batch
 from twins import assert_same, assert_twins, pytorch
 
 import minigrad
@@ -43,6 +44,14 @@ def train(lib, model, optimizer, steps):
         lib.nn.functional.mse_loss(result, x[:, :2]).backward()
         optimizer.step()
     return model.state_dict()
+
+
+@every_optimizer
+def test_optimizer_compiles(name, options):
+    assert_trains_alike(
+        lambda training: [training.run(*batch(seed=seed)) for seed in range(5)],
+        optimizer=lambda parameters, lr: getattr(optim, name)(parameters, **options),
+    )
 
 
 @every_optimizer
