@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import minigrad
 from minigrad import Tensor, optim
@@ -17,6 +18,7 @@ from .recipe import OPTIMIZERS, Recipe, Settings
 from .recipes import RECIPES
 
 WARM_UP = 0.2  # The share of a one-cycle schedule in which the learning rate rises.
+Rows = NDArray[np.int64]
 
 
 class Diverged(Exception):
@@ -67,7 +69,9 @@ class Training:
     def run_epoch(self, after_step: Callable[[], object] = lambda: None) -> None:
         progress, batch_size = self.progress, self.batch_size
         report_steps = math.gcd(*self._intervals.values())
-        for rows in minigrad.randperm(self.examples).split(batch_size):
+        order = minigrad.randperm(self.examples).numpy()  # An ndarray is quicker to slice.
+        for start in range(0, self.examples, batch_size):
+            rows = order[start : start + batch_size]
             # The short last batch would need a program of its own, which costs more than it saves.
             step = self._fast_step if len(rows) == batch_size else self._step
             loss = step(rows).item()
@@ -113,12 +117,12 @@ class Training:
 
 def make_step(
     model: Classifier, optimizer: optim.Optimizer, recipe: Recipe, images: Tensor, labels: Tensor
-) -> Callable[[Tensor], Tensor]:
+) -> Callable[[Rows], Tensor]:
     """One step on the examples in `rows`. Picking and distorting them is compiled with the rest."""
     distort = recipe.distortion.for_size(model.image_size) if recipe.distortion else None
     loss_of = recipe.loss
 
-    def step(rows: Tensor) -> Tensor:
+    def step(rows: Rows) -> Tensor:
         batch = to_unit(images[rows])
         if distort is not None:
             batch = distort(batch)

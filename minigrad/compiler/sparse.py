@@ -21,6 +21,7 @@ from .products import Product
 MOST_DENSE = 0.36  # The share of nonzero entries at which both kernels take about as long.
 LEAST_WORK = 4_000_000  # Multiplications. Below this, compiling a second kernel does not pay.
 BLOCK = 128 * 1024  # How many entries of the data are listed at a time.
+WIDEST = 320  # Bytes in a row of a panel, and never more than ten vectors.
 SAMPLES = 128  # Runs of eight entries.
 
 # For each byte, the places of its set bits.
@@ -76,9 +77,10 @@ def write_sparse(code: KernelCode, plan: Sparse) -> None:
     by_blocks = blocks >= 4 * code.parts
     vectors = math.ceil(plan.columns.size / lanes)
     sharers = 1 if by_blocks else code.parts
-    width = lanes * math.ceil(vectors / (sharers * math.ceil(vectors / (sharers * 10))))
-
     dtype = plan.data.buffer.dtype
+    most = min(WIDEST // (lanes * dtype.itemsize), 10)
+    width = lanes * math.ceil(vectors / (sharers * math.ceil(vectors / (sharers * most))))
+
     lists = Lists(code, plan, height, width)
     panel = code.scratch(dtype, terms * width)
     results = Results(code, plan, height, width)

@@ -153,6 +153,8 @@ def _are_settled(operands: tuple[Any, ...]) -> bool:
 
 def _settle(op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
     """The operands as plain numbers and Tensors of one dtype."""
+    if len(operands) == 1 and isinstance(operands[0], core.Tensor) and not op.floats:
+        return operands
     # A NumPy scalar counts as a plain number, so np.float64(2) does not widen a float32 tensor.
     plain = [x.item() if isinstance(x, np.generic) else x for x in operands]
     settled = [x if isinstance(x, Real) else as_operand(x) for x in plain]
