@@ -45,27 +45,37 @@ class Function(NamedTuple):
     owner: Any  # The machine code is freed along with this.
 
 
-def prepare(text: str, target: Target) -> tuple[Any, Any]:
-    """A module that is ready for code generation, and the generator."""
+def _generator(target: Target) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    machine = llvm.Target.from_triple(target.triple).create_target_machine(
+    return llvm.Target.from_triple(target.triple).create_target_machine(
         target.cpu, target.features, opt=2, jit=True
     )
-    module = llvm.parse_assembly(text, llvm.create_context())
-    module.triple, module.data_layout = target.triple, str(machine.target_data)
-    module.verify()
-    # The loops are already tiled and vectorised. LLVM's full pipeline would only take longer.
+
+
+def machine_code(text: str, target: Target, readable: bool = False) -> Any:
+    """The bytes of an object file or, if `readable`, the processor's assembly language."""
+    generator = _generator(target)
+    # Closed here and in this order. The garbage collector might free the context first, and crash.
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = target.triple, str(generator.target_data)
+        module.verify()
+        _tidy(module, generator)
+        return generator.emit_assembly(module) if readable else generator.emit_object(module)
+
+
+def _tidy(module: Any, generator: Any) -> None:
+    """The loops are already tiled and vectorised. LLVM's full pipeline would only take longer."""
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
     passes.add_dead_code_elimination_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return module, machine
+    passes.run(module, llvm.create_pass_builder(generator, llvm.create_pipeline_tuning_options()))
 
 
 def load(text: str, names: list[str], target: Target) -> list[Function]:
-    engine = llvm.create_mcjit_compiler(*prepare(text, target))
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _generator(target))
+    engine.add_object_file(llvm.ObjectFileRef.from_data(machine_code(text, target)))
     engine.finalize_object()
     return [Function(engine.get_function_address(name), engine) for name in names]
 

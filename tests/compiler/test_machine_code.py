@@ -2,9 +2,11 @@
 
 import ctypes
 import dataclasses
+import gc
 import mmap
 import platform
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -77,10 +79,29 @@ def test_code_builds_for(monkeypatch, target, instruction):
         machine, "load_kernels", lambda new, on: bodies.update(new) or load(new, on)
     )
     exercise()
-    module, generator = machine.prepare(machine.module_of(sorted(bodies), target), target)
-    assert instruction in generator.emit_assembly(module)
-    module, generator = machine.prepare(runtime.source(), target)
-    assert generator.emit_object(module)
+    module = machine.module_of(sorted(bodies), target)
+    assert instruction in machine.machine_code(module, target, readable=True)
+    assert machine.machine_code(runtime.source(), target)
+
+
+def test_code_that_falls_out_of_the_cache_is_freed(monkeypatch):
+    monkeypatch.setattr(machine, "MOST_KERNELS", 0)
+    monkeypatch.setattr(machine, "_kernels", type(machine._kernels)())
+    x, engines, load = batch(3, 5)[0], [], machine.load
+
+    def noted(*args):
+        functions = load(*args)
+        engines.append(weakref.ref(functions[0].owner))
+        return functions
+
+    runtime.runtime()
+    monkeypatch.setattr(machine, "load", noted)
+    for _ in range(3):
+        cycle = [assert_compiles(lambda x: x.exp() * 3, x)]
+        cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert [engine() for engine in engines] == [None] * 3
 
 
 def fenced(size, at_end):
