@@ -51,6 +51,7 @@ def read_table(file: Path) -> tuple[Pixels, Labels | None]:
             )
         table, numbers = _parse_all(rows, layout)
         if not labelled:
+            _refuse_hidden_labels(table)
             return as_images(table), None
         # Of the first and last columns, one is the label and the other a corner, which has no ink.
         first, last = table[:, 0], table[:, -1]
@@ -62,6 +63,16 @@ def read_table(file: Path) -> tuple[Pixels, Labels | None]:
                 f"line {numbers[row]}: the label {labels[row]:g} is not a digit 0 to 9"
             )
         return as_images(pixels), labels.astype(np.int64)
+
+
+def _refuse_hidden_labels(table: NDArray[Any]) -> None:
+    """A labelled table that has lost a column is as wide as one without labels."""
+    first, second = table[:, 0], table[:, 1]
+    if are_digits(first).all() and len(np.unique(first)) > 2 and not second.any():
+        raise InputError(
+            f"the first column looks like labels, but the {table.shape[1] - 1} columns after it "
+            "are one too few for a square image"
+        )
 
 
 def _lines(stream: IO[bytes]) -> Iterator[Line]:

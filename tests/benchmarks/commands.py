@@ -2,7 +2,7 @@
 
 Times are from the start of the process until it has written its files and ended.
 
-    python tests/benchmarks/commands.py [RECIPE ...] [--data mnist.npz] [--rounds N] [--epochs N]
+    python tests/benchmarks/commands.py [RECIPE ...] [--mnist mnist.npz] [--rounds N] [--epochs N]
 """
 
 import argparse
@@ -16,6 +16,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import median
 
+from minigrad_models.datasets import mnist_file
 from minigrad_models.recipes import RECIPES
 
 PEER = Path(__file__).with_name("plain_pytorch.py")
@@ -56,6 +57,7 @@ def one_round(recipe, epochs, data):
         train += ["--epochs", str(settings.epochs)]
         script = [sys.executable, PEER, recipe.name, json.dumps(described), theirs]
         if "mnist" in recipe.name:
+            data = data or mnist_file()
             train += ["--data", data]
             script += [data]
         return measure(train, ours), measure(script, theirs)
@@ -63,20 +65,19 @@ def one_round(recipe, epochs, data):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("recipes", nargs="*", metavar="RECIPE", help="default: all that have data")
-    parser.add_argument("--data", type=Path, help="mnist.npz, which the MNIST recipes need")
+    parser.add_argument("recipes", nargs="*", metavar="RECIPE", help="default: all")
+    parser.add_argument("--mnist", type=Path, help="an mnist.npz; by default it is downloaded")
     parser.add_argument("--rounds", type=int, default=1, help="interleaved; medians are shown")
     parser.add_argument("--epochs", type=int, help="shorten every recipe, for a quick look")
     args = parser.parse_args()
-    possible = [name for name in TARGETS if args.data or "mnist" not in name]
-    if others := set(args.recipes) - set(possible):
-        parser.error(f"cannot race {', '.join(others)}: unknown, or in need of --data")
+    if others := set(args.recipes) - set(TARGETS):
+        parser.error(f"there is no recipe {', '.join(others)}")
 
     print("Each cell is minigrad / PyTorch.\n")
     print("| recipe | seconds | ratio | peak MB | ratio | test accuracy | target |")
     print("|---|---|---|---|---|---|---|")
-    for name in args.recipes or possible:
-        rounds = [one_round(RECIPES[name], args.epochs, args.data) for _ in range(args.rounds)]
+    for name in args.recipes or TARGETS:
+        rounds = [one_round(RECIPES[name], args.epochs, args.mnist) for _ in range(args.rounds)]
         ours, theirs = ([median(figures) for figures in zip(*side)] for side in zip(*rounds))
         print(
             f"| `{name}` | {ours[0]:.1f} / {theirs[0]:.1f} | {ours[0] / theirs[0]:.2f} "

@@ -18,6 +18,7 @@ import warnings
 from importlib import import_module
 
 import numpy as np
+from minigrad_models.datasets import mnist_file
 
 LIBRARIES = {"scikit-learn": "sklearn.neural_network", "minigrad": "minigrad.sklearn"}
 SMALL = {"hidden_layer_sizes": (256, 64), "batch_size": 32, "max_iter": 100}
@@ -45,7 +46,7 @@ def load(name, dtype, mnist):
     if name == "digits":
         x, y = load_digits(return_X_y=True)
         return train_test_split((x / 16).astype(dtype), y, test_size=0.2, random_state=0)
-    with np.load(mnist) as file:
+    with np.load(mnist or mnist_file()) as file:
         x = [file[part].reshape(-1, 784) / np.array(255, dtype) for part in ("x_train", "x_test")]
         return *x, file["y_train"], file["y_test"]
 
@@ -86,7 +87,7 @@ def run_race(race, rounds, mnist):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--mnist", metavar="PATH", help="mnist.npz; without it, only the digits")
+    parser.add_argument("--mnist", metavar="PATH", help="an mnist.npz; by default it is downloaded")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=RACES, metavar="NAME", help=", ".join(RACES))
     parser.add_argument("--child", help=argparse.SUPPRESS)
@@ -94,12 +95,9 @@ def main():
     if args.child:
         print(json.dumps(fit_once(*json.loads(args.child))))
         return
-    races = args.only or [race for race in RACES if args.mnist or RACES[race][0] != "mnist"]
-    if not args.mnist and any(RACES[race][0] == "mnist" for race in races):
-        parser.error("the MNIST races need --mnist PATH")
     print("| race | scikit-learn | minigrad | faster by | its accuracy | our accuracy |")
     print("|---|---|---|---|---|---|")
-    for race in races:
+    for race in args.only or RACES:
         run_race(race, args.rounds, args.mnist)
 
 
