@@ -16,7 +16,6 @@ from minigrad_models.pixels import as_bytes
 from minigrad_models.predict import predict
 from minigrad_models.saved import load_model
 from PIL import Image, ImageOps
-from playwright.sync_api import sync_playwright
 
 import minigrad
 from minigrad import optim, study
@@ -99,6 +98,8 @@ def run_commands():
 
 
 def main():
+    from playwright.sync_api import sync_playwright
+
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         run_page("tour.md")
         plot_classic_flow(run_page("study.md"))

@@ -99,6 +99,7 @@ BAD = {
     "run from 0 to 300": changed(3, 5, 300),
     "there are 63 columns": csv_text(row[:-2] for row in ROWS),
     "there are 64 columns; expected a label and": csv_text(row[:-1] for row in TABLE),
+    "the first column looks like labels": csv_text([row[0], 0, *row[2:-1], ""] for row in ROWS),
     "found no row of pixels": csv_text(TABLE[:1]),
     "line 1 is longer than": "0," * tables.MAX_LINE,
 }
