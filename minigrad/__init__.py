@@ -6,6 +6,8 @@
 
 from math import e, inf, nan, pi
 
+from numpy import dtype
+
 from . import autograd, nn, optim, utils
 from .compiling import CompileError, compile
 from .core.creation import (
@@ -203,6 +205,8 @@ from .core.shapes import expand as broadcast_to
 from .core.tensor import Tensor
 from .serialization import load, save
 from .threads import get_num_threads, set_num_threads
+
+__version__ = "0.1.0"
 
 half, float, double, int, long = float16, float32, float64, int32, int64
 clip, concat, inference_mode, Size = clamp, cat, no_grad, tuple

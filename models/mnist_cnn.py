@@ -15,8 +15,8 @@ RECIPE = Recipe(
     convolutional,
     partial(F.cross_entropy, label_smoothing=0.1),
     Settings(
-        epochs=12, batch_size=128, learning_rate=0.006, optimizer="adamw", widths=(24, 48, 256)
+        epochs=20, batch_size=128, learning_rate=0.006, optimizer="adamw", widths=(16, 48, 256)
     ),
     one_cycle=True,
-    distortion=Distortion(shift=0.04, turn=0.15, zoom=0.1, stretch=0.06, bend=0.04),
+    distortion=Distortion(shift=0.028, turn=0.105, zoom=0.07, stretch=0.042, bend=0.028),
 )

@@ -46,6 +46,8 @@ UFUNCS: dict[Any, Callable[..., Tensor]] = {
     np.arctan2: pointwise.atan2,
     np.sin: pointwise.sin,
     np.cos: pointwise.cos,
+    np.arcsin: pointwise.asin,
+    np.arccos: pointwise.acos,
     np.arctan: pointwise.atan,
     np.tanh: pointwise.tanh,
     np.maximum: pointwise.maximum,

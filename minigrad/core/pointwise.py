@@ -44,6 +44,8 @@ log2 = _unary(ops.log2)
 log10 = _unary(ops.log10)
 sin = _unary(ops.sin)
 cos = _unary(ops.cos)
+asin = _unary(ops.asin)
+acos = _unary(ops.acos)
 atan = _unary(ops.atan)
 erf = _unary(ops.erf)
 tanh = _unary(ops.tanh)
@@ -133,19 +135,6 @@ def reciprocal(input: Operand) -> Tensor:
 
 def rsqrt(input: Operand) -> Tensor:
     return 1 / sqrt(input)
-
-
-def asin(input: Operand) -> Tensor:
-    return atan2(input, _other_side(input))
-
-
-def acos(input: Operand) -> Tensor:
-    return atan2(_other_side(input), input)
-
-
-def _other_side(x: Operand) -> Tensor:
-    """Of a right triangle whose longest side is 1."""
-    return sqrt(sub(1.0, x) * add(1.0, x))
 
 
 def tan(input: Operand) -> Tensor:

@@ -77,6 +77,12 @@ sin = Op("sin", lambda x: np.sin(x), floats=True,
 cos = Op("cos", lambda x: np.cos(x), floats=True,
          x=lambda g, x: -g * np.sin(x))
 
+asin = Op("asin", lambda x: np.arcsin(x), floats=True,
+          x=lambda g, x: g / np.sqrt((1 - x) * (1 + x)))
+
+acos = Op("acos", lambda x: np.arccos(x), floats=True,
+          x=lambda g, x: -g / np.sqrt((1 - x) * (1 + x)))
+
 atan = Op("atan", lambda x: np.arctan(x), floats=True,
           x=lambda g, x: g / (1 + x * x))
 

@@ -209,3 +209,9 @@ def test_threads_that_share_a_leaf_lose_no_gradient():
     finally:
         sys.setswitchinterval(interval)
     assert (x.grad == 800).all()
+
+
+def test_inverse_sine_and_cosine_are_infinitely_steep_at_their_ends():
+    x = minigrad.tensor([-1.0, 1.0], requires_grad=True)
+    assert minigrad.autograd.grad(x.asin().sum(), x)[0].tolist() == [np.inf] * 2
+    assert minigrad.autograd.grad(x.acos().sum(), x)[0].tolist() == [-np.inf] * 2

@@ -14,6 +14,7 @@ A = np.array([[0.5, 2.0], [3.0, 1.5]])
 @pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda ufunc: ufunc.__name__)
 def test_a_listed_ufunc_means_what_it_means_to_numpy(ufunc):
     array = A.astype(int) if ufunc.__name__.startswith(("bitwise", "invert")) else A
+    array = array / array.max() if ufunc in (np.arcsin, np.arccos) else array
     others = [array.T] * (ufunc.nin - 1)
     result = ufunc(*others, minigrad.tensor(array))
     assert isinstance(result, minigrad.Tensor)

@@ -174,6 +174,7 @@ CASES = {
     **named(pointwise, "sqrt log log1p log2 log10", broadcasting(POSITIVE)),
     **named(pointwise, "add sub mul div atan2 maximum minimum", broadcasting(ANY, ANY)),
     **named(pointwise, "remainder floor_divide", broadcasting(ANY, POSITIVE)),
+    **named(pointwise, "asin acos", broadcasting((-0.9, 0.9))),
     pointwise.pow: broadcasting(POSITIVE, ANY),
     pointwise.where: where,
     pointwise.cast: cast,
