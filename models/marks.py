@@ -139,7 +139,11 @@ def _score(mask: Mask, contrast: Images, edges: Images) -> float:
         return 0
     sharpness = np.quantile(edges[tuple(within.T)], 0.25)
     # A soft mark that comes in from outside is a shadow. Elsewhere it may be blurred writing.
-    if sharpness < (0.01 + 0.08 * np.median(contrast[mask])) * (1 if rim(mask).any() else 0.4):
+    # One that also goes out again, and is no darker than a shadow, has to be sharper still.
+    depth = float(np.median(contrast[mask]))
+    sides = sum(side.any() for side in (mask[0], mask[-1], mask[:, 0], mask[:, -1]))
+    needed = 0.4 if not sides else 2 if sides > 1 and depth < 0.5 else 1
+    if sharpness < (0.01 + 0.08 * depth) * needed:
         return 0
     length = np.clip(inset / 0.15, 0.1, 1).sum()
     return float(_slenderness(mask[box]) * upright * sharpness * length**0.7)
