@@ -118,6 +118,11 @@ class Reg:
         text = f"shufflevector {self}, {other or self.like(0)}, {mask}"
         return self.code.emit(self.dtype, len(picks), text)
 
+    def permuted(self, picks: Reg) -> Reg:
+        """Like `shuffle`, with picks that are known only when the code runs."""
+        texts = [f"extractelement {self}, {picks.lane(i)}" for i in range(picks.lanes)]
+        return self.code.vector([self.code.emit(self.dtype, 0, x) for x in texts], picks.lanes)
+
     def resized(self, lanes: int) -> Reg:
         """Cut short, or filled up with zeros."""
         if lanes == self.lanes:

@@ -123,7 +123,7 @@ class Lists:
         self.code, self.plan, self.width = code, plan, width
         dtype, terms = plan.data.buffer.dtype, plan.summed.size
         self.padded = math.ceil(terms / 8) * 8
-        self.entries = code.scratch(dtype, height * terms)
+        self.entries = code.scratch(dtype, height * terms + 8)
         self.offsets = code.scratch(np.int32, height * terms + 8)
         self.ends = code.scratch(np.int64, height + 1)
         self.lines = code.scratch(dtype, 4 * self.padded)
@@ -150,18 +150,16 @@ class Lists:
     def _list(self, line: Pointer, row: Index, everything: Reg) -> None:
         """No branch here depends on the data: it would be guessed wrong too often."""
         code = self.code
-        begin = (self.ends + row).load()
-        end, forced = Variable(begin), everything.choose(code.index(255), 0)
+        end, forced = Variable((self.ends + row).load()), everything.choose(code.index(255), 0)
         for k, count in code.strips(self.plan.summed.size, 8):
-            bits = ((line + k).load(count, 8).differs(0).as_bits() | forced) & (2**count - 1)
+            entries = (line + k).load(count, 8)
+            bits = (entries.differs(0).as_bits() | forced) & (2**count - 1)
             places = (code.pointer(SET_BITS) + bits * 8).load(8).to(np.int32)
-            (self.offsets + end.get()).store(places + code.index(k).to(np.int32).splat(8))
+            terms = places + code.index(k).to(np.int32).splat(8)
+            (self.offsets + end.get()).store(terms * self.width)
+            (self.entries + end.get()).store(entries.permuted(places))
             end.set(end.get() + bits.intrinsic("ctpop"))
         (self.ends + row + 1).store(end.get())
-        for i in code.loop(begin, end.get()):
-            term = (self.offsets + i).load()
-            (self.entries + i).store((line + term.to(np.int64)).load())
-            (self.offsets + i).store(term * self.width)
 
     def multiply(self, row: Index, panel: Pointer, vectors: int) -> list[Reg]:
         code, lanes = self.code, self.plan.lanes
