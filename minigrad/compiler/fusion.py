@@ -41,6 +41,7 @@ class Group:
 class Schedule:
     groups: list[Group]
     outputs: list[Value]
+    returned: list[Value]  # The outputs that are not a `.grad`.
     writes: dict[Value, Value]  # Values that are stored straight into an input's memory.
 
 
@@ -73,7 +74,8 @@ def fuse(program: Program) -> Schedule:
 
     ordered = _in_order(groups) + [Group([copy]) for copy in copies]
     _mark_stored(ordered, {*outputs, *writes})
-    return Schedule(ordered, outputs, writes)
+    returned = [value for n, value in enumerate(outputs) if n not in program.gradients]
+    return Schedule(ordered, outputs, returned, writes)
 
 
 def _with_own_memory(ends: list[Value], values: list[Value]) -> list[Value]:

@@ -41,7 +41,7 @@ class Kernel:
         return [buffer for buffer, _ in self.arrays]
 
     def flush_denormals(self) -> None:
-        """Count numbers below the smallest normal float, 1e-38 in float32, as zero."""
+        """Round results below the smallest normal float, 1e-38 in float32, to zero."""
         self.text = "%flushed = call i32 @swap_flushing(i32 -1)\n" + self.text.replace(
             "ret void", "call i32 @swap_flushing(i32 %flushed)\nret void"
         )

@@ -17,8 +17,6 @@ from .program import UPDATES, Call, Value
 from .sparse import mostly_zeros, plan_sparse, write_sparse
 from .tiles import Tiles
 
-ARITHMETIC = {"product", "add", "subtract", "multiply", "divide", "negative", "sqrt", "maximum"}
-
 
 @dataclass
 class NumPyCall:
@@ -40,7 +38,7 @@ class Lowering:
         values = [value for group in schedule.groups for value in group.members]
         self.readers = Counter(arg.root for value in values for arg in value.args)
         self.data = _data_among(values)
-        self.state = {new for new, old in schedule.writes.items() if _has_role(old, "state")}
+        self.exact = _exact_among(values, schedule)
         self.outputs = [_whole(value) for value in schedule.outputs]
         pinned = dict(zip(schedule.outputs, self.outputs))
         pinned |= {value: self.place(target) for value, target in schedule.writes.items()}
@@ -94,7 +92,7 @@ class Lowering:
             body, kernel, how = self._product(group, product, sources, pinned)
         if update is not None and update not in pinned and not body.replaces(update):
             self._copy(update.args[0], body.homes[update])
-        if self._updates_state(group):
+        if self.exact.isdisjoint(group.members):
             kernel.flush_denormals()
 
         self.places |= body.homes
@@ -102,12 +100,6 @@ class Lowering:
         how += f", {kernel.parts} threads" if kernel.parts > 1 else ""
         ops = " ".join(value.op for value in group.members)
         self.notes.append(f"loop over {list(group.domain)}{how}: {ops}")
-
-    def _updates_state(self, group: Group) -> bool:
-        """An optimizer's averages decay into denormals wherever a gradient stays zero, and some
-        processors take a hundred times as long over those. Adding them to a weight does nothing."""
-        plain = all(value.op in ARITHMETIC for value in group.members)
-        return plain and not self.state.isdisjoint(group.stored)
 
     def _can_reuse(self, update: Value) -> bool:
         """In a chain of updates, each can take the last one's memory if nothing else reads it."""
@@ -141,6 +133,20 @@ def _whole(value: Value) -> Place:
 
 def _has_role(value: Value, role: str) -> bool:
     return value.op == "input" and value.detail[0] == role
+
+
+def _exact_among(values: list[Value], schedule: Schedule) -> set[Value]:
+    """What must keep its denormals: all that leads to a result, an argument, or a logarithm.
+
+    That leaves gradients and updates. Those fade into denormals as a network learns, and some
+    processors take a hundred times as long over them, although they cannot move a weight.
+    """
+    exact = {new for new, old in schedule.writes.items() if not _has_role(old, "state")}
+    exact |= {*schedule.returned, *(value for value in values if value.op in ("log", "call"))}
+    for value in reversed(values):
+        if value in exact:
+            exact.update(arg.root for arg in value.args)
+    return exact
 
 
 def _data_among(values: list[Value]) -> set[Value]:

@@ -80,14 +80,14 @@ def load(text: str, names: list[str], target: Target) -> list[Function]:
     return [Function(engine.get_function_address(name), engine) for name in names]
 
 
-# Sets or clears the two bits that make an x86 core round denormal numbers to zero, and returns
-# them as they were. Other processors take no longer over denormals than over other numbers.
+# Sets or clears the bit that makes an x86 core round denormal results to zero, and returns it
+# as it was. Other processors take no longer over denormals than over other numbers.
 _SWAP_FLUSHING = """
 %at = alloca i32
 call void @llvm.x86.sse.stmxcsr(ptr %at)
 %before = load i32, ptr %at
-%others = and i32 %before, -32833
-%mine = and i32 %bits, 32832
+%others = and i32 %before, -32769
+%mine = and i32 %bits, 32768
 %after = or i32 %others, %mine
 store i32 %after, ptr %at
 call void @llvm.x86.sse.ldmxcsr(ptr %at)

@@ -112,6 +112,7 @@ class Call:
 class Program:
     inputs: list[Value] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
+    gradients: set[int] = field(default_factory=set)  # Which of the outputs become a `.grad`.
     writes: dict[Value, Value] = field(default_factory=dict)  # What each input ends up holding.
     effects: list[Value] = field(default_factory=list)  # Checks and random draws.
     values: list[Value] = field(default_factory=list)  # Each comes after its operands.

@@ -41,6 +41,7 @@ class Results:
             self.after.append(f"{held.source}._grad = {gradient}")
         if self.gradients:
             self._reuse_gradients()
+        self.program.gradients = set(self.gradients)
         self.returned = self.expression(capture.result)
         self.program.writes = {
             held.value: held.tracer.memory.value for held in capture.inputs if held.written

@@ -204,6 +204,12 @@ def test_state_decays_to_zero_and_other_results_keep_their_denormals():
     assert np.float32(1e-38) / 100 > 0  # The processor's mode is as it was.
 
 
+def test_a_logarithm_sees_denormals_even_if_it_only_leads_to_state():
+    kept = minigrad.zeros(40)
+    minigrad.compile(lambda x: kept.copy_(x.exp().log()))(minigrad.full((40,), -90.0))
+    np.testing.assert_allclose(kept, -90, rtol=1e-4)
+
+
 def test_a_users_own_function_compiles():
     class Cube(minigrad.autograd.Function):
         @staticmethod
