@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 import minigrad
@@ -64,8 +65,10 @@ def run(args: argparse.Namespace) -> int:
     training, folder = keeper.training, keeper.file.parent
 
     try:
-        _train(training, keeper)
-        accuracies = training.measures.take(["train_accuracy", "test_accuracy"])
+        # After each eager product, BLAS's threads would spin on the cores of the compiled step.
+        with threadpool_limits(None if training.eager else 1, "blas"):
+            _train(training, keeper)
+            accuracies = training.measures.take(["train_accuracy", "test_accuracy"])
         runs.write_results(training, accuracies, folder)
     except Diverged as error:
         raise InputError(
