@@ -85,7 +85,8 @@ def test_a_grid_search_over_the_estimators(cluster):
     )
     options = {"cv": 2, "scoring": {"accuracy": "accuracy", "pid": where}, "refit": "accuracy"}
     here = GridSearchCV(model, grid, **options).fit(x / 16, y).cv_results_
-    with distributed.Client(cluster), joblib.parallel_config("dask"):
+    with distributed.Client(cluster) as client, joblib.parallel_config("dask"):
+        client.wait_for_workers(2)  # One may be restarting, and joblib leaves a lone core unused.
         there = GridSearchCV(model, grid, n_jobs=-1, **options).fit(x / 16, y).cv_results_
     np.testing.assert_array_equal(there["mean_test_accuracy"], here["mean_test_accuracy"])
     assert set(there["split0_test_pid"]) <= {nanny.pid for nanny in cluster.workers.values()}
