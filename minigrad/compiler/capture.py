@@ -19,6 +19,7 @@ from .errors import CompileError, RunEagerly
 from .guards import Guards
 from .program import Value
 from .reach import Reach
+from .shadows import Fields, fields_of, shadowed
 from .slots import Slot
 from .symbols import Symbol
 from .tracing import Trace, Tracer
@@ -63,6 +64,7 @@ class Capture:
         self.inputs: list[Input] = []
         self.roots: dict[str, Any] = {}
         self._by_tensor: dict[int, Input] = {}
+        self._fields: dict[int, Fields] = {}  # Read once, since other threads may be training.
         self._by_array: dict[int, Input] = {}
         self._arguments: list[tuple[str, Tensor]] = []
         self._containers: list[tuple[Any, Any]] = []
@@ -82,8 +84,9 @@ class Capture:
         for source, tensor in self._arguments:
             self._input(source, tensor, "argument")
         for held in list(self.inputs):
-            if held.tensor is not None and held.tensor._grad is not None:
-                self._input(f"{held.source}._grad", held.tensor._grad, "gradient")
+            gradient = None if held.tensor is None else self._fields[id(held.tensor)]["_grad"]
+            if gradient is not None:
+                self._input(f"{held.source}._grad", gradient, "gradient")
 
         with self._tracing(), Snapshot(self.reach, symbols):
             self.result = QUIET.copy().run(function, *args, **kwargs)
@@ -160,9 +163,10 @@ class Capture:
         if id(tensor) in self._by_tensor:
             guards.require(f"{source} is {self._by_tensor[id(tensor)].source}")
             return
+        fields = self._fields[id(tensor)] = fields_of(tensor)
         if role != "gradient" or tensor._requires_grad:
             guards.graph_state(source, tensor)
-            guards.require(f"{source}._grad is {'None' if tensor._grad is None else 'not None'}")
+            guards.require(f"{source}._grad is {'None' if fields['_grad'] is None else 'not None'}")
         if tensor._node is not None:
             raise RunEagerly("it is given a tensor that has a graph behind it")
         if role == "state":
@@ -184,37 +188,32 @@ class Capture:
 
     @contextmanager
     def _tracing(self) -> Iterator[None]:
-        """Swap the tracing arrays in, and afterwards leave every Tensor as it was."""
-        tensors = [(held, held.tensor) for held in self.inputs if held.tensor is not None]
-        before = [_fields(tensor) for _, tensor in tensors]
+        """Show this thread the tracing arrays, and note what it does to the Tensors."""
+        inputs = self._by_tensor
+        before = {key: self._fields[key] | {"_array": inputs[key].tracer} for key in inputs}
+        shadows = {key: dict(fields) for key, fields in before.items()}
+        hooks = [
+            (held.tensor, held.tensor._hooks) for held in self.inputs if held.tensor is not None
+        ]
         self._beyond = ""
         try:
-            for held, tensor in tensors:
-                tensor._array = held.tracer
             mode.trace, mode.on_forward = self.trace, self._check_operands
-            yield
+            with shadowed(shadows):
+                yield
         finally:
             mode.trace = mode.on_forward = self.trace.thread = None
-            for (held, tensor), fields in zip(tensors, before):
-                now = _fields(tensor)
-                held.new_gradient = now.pop("_grad")
-                held.replaced_gradient = held.new_gradient is not fields["_grad"]
-                if now.pop("_array") is not held.tracer or any(
-                    now[name] is not fields[name] for name in now
-                ):
-                    self._beyond = "it replaces a tensor's data or graph, rather than its values"
-                for name, value in fields.items():
-                    if getattr(tensor, name) is not value:
-                        setattr(tensor, name, value)
+            for tensor, old in hooks:
+                if tensor._hooks is not old:
+                    tensor._hooks, self._beyond = old, "it adds a hook to a tensor that outlives it"
+        for key, held in inputs.items():
+            changed = {name for name, old in before[key].items() if shadows[key][name] is not old}
+            held.new_gradient, held.replaced_gradient = shadows[key]["_grad"], "_grad" in changed
+            if changed - {"_grad"}:
+                self._beyond = "it replaces a tensor's data or graph, rather than its values"
 
     def _check_operands(self, name: str, values: list[Any], result: Tensor) -> None:
         if any(isinstance(value, np.ndarray | np.generic) for value in values):
             self._beyond = f"it gives {name} an array that comes from somewhere no guard can watch"
-
-
-def _fields(tensor: Tensor) -> dict[str, Any]:
-    names = ("_array", "_storage", "_node", "_requires_grad", "_grad", "_view", "_hooks")
-    return {name: getattr(tensor, name) for name in names}
 
 
 def _ids(container: Any) -> list[int]:

@@ -20,8 +20,13 @@ from .slots import MISSING, Slot
 if TYPE_CHECKING:
     from .reach import Reach
 
-_MODULES = {"time", "datetime", "random", "secrets", "uuid", "os", "sys", "logging", "numpy.random"}
+_MODULES = {
+    "time", "datetime", "random", "secrets", "uuid", "os", "sys", "logging", "numpy.random",
+    "threading", "concurrent", "concurrent.futures", "multiprocessing", "asyncio",
+}  # fmt: skip
 _BUILTINS = {"print", "input", "open", "globals", "eval", "exec"}
+# What another thread or process does for the function is not traced.
+_WORKERS = {"concurrent", "multiprocessing", "queue", "_queue"}
 _KINDS = (
     Iterator, io.IOBase, logging.Logger, contextvars.ContextVar,
     random.Random, np.random.Generator, np.random.RandomState,
@@ -34,7 +39,14 @@ def is_off_limits(value: Any) -> bool:
         return value.__name__ in _MODULES
     if isinstance(value, types.BuiltinFunctionType | types.MethodType):
         return is_off_limits(value.__self__)
-    return isinstance(value, _KINDS) or (isinstance(value, type) and value.__module__ == "datetime")
+    if isinstance(value, type):
+        return value.__module__ == "datetime" or _hands_over(value)
+    return isinstance(value, _KINDS) or _hands_over(type(value))
+
+
+def _hands_over(kind: type) -> bool:
+    packages = (str(base.__module__).partition(".")[0] for base in kind.__mro__)
+    return issubclass(kind, threading.Thread) or not _WORKERS.isdisjoint(packages)
 
 
 def off_limits_error(label: str) -> CompileError:

@@ -11,7 +11,7 @@ from ..core.mode import mode
 from .capture import Capture, Floats
 from .errors import CompileError, RunEagerly
 from .guards import Guards
-from .replay import STALE, Replay, build, define
+from .replay import EAGERLY, STALE, Replay, build, define
 from .results import Results
 
 P = ParamSpec("P")
@@ -22,7 +22,7 @@ MOST_PROGRAMS = 16
 # new program on every call runs eagerly, and is not compiled again and again.
 REPLAYS_A_TRACE = 1000
 
-# Tracing swaps the arrays of tensors that other compiled functions may share.
+# A trace puts stand-ins into Python state that other compiled functions may share.
 _tracing = threading.RLock()
 
 
@@ -47,13 +47,16 @@ class CompiledFunction(Generic[P, R]):
         with self.__lock:
             result = self.__replay(args, kwargs)
             if result is STALE:
-                with _tracing:  # Another thread's trace may have been all that was in the way.
-                    result = self.__replay(args, kwargs)
-                    if result is STALE and self.__credit >= REPLAYS_A_TRACE:
-                        self.__add(_compile(self.__wrapped__, args, kwargs, self.__floats))
-                if result is STALE:
-                    result = self.__replay(args, kwargs)
-        return self.__wrapped__(*args, **kwargs) if result is STALE else result
+                result = self.__trace_and_replay(args, kwargs)
+        return self.__wrapped__(*args, **kwargs) if result is EAGERLY else result
+
+    def __trace_and_replay(self, args: Any, kwargs: Any) -> Any:
+        with _tracing:  # Another thread's trace may have been all that was in the way.
+            result = self.__replay(args, kwargs)
+            if result is STALE and self.__credit >= REPLAYS_A_TRACE:
+                self.__add(_compile(self.__wrapped__, args, kwargs, self.__floats))
+                result = self.__replay(args, kwargs)
+        return EAGERLY if result is STALE else result
 
     def __replay(self, args: Any, kwargs: Any) -> Any:
         entries = self.__entries
@@ -98,10 +101,9 @@ def _compile(function: Callable[..., Any], args: Any, kwargs: Any, floats: Float
                 "this function cannot be compiled: run twice on the same arguments, it did "
                 "different things. It may use a clock, or randomness from outside minigrad."
             )
-        replay, executable = build(results, function)
+        replay, executable = build(results)
     except RunEagerly as reason:
-        body = [f"return {guards.name(function)}(*args, **kwargs)"]
-        return Entry(define(guards, body), [f"Runs eagerly, because {reason}."])
+        return Entry(define(guards, ["return EAGERLY"]), [f"Runs eagerly, because {reason}."])
     return Entry(replay, executable.notes)
 
 

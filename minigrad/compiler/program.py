@@ -16,6 +16,7 @@ The ops:
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -117,6 +118,7 @@ class Program:
     effects: list[Value] = field(default_factory=list)  # Checks and random draws.
     values: list[Value] = field(default_factory=list)  # Each comes after its operands.
     _known: dict[Any, Value] = field(default_factory=dict)
+    _roles: Counter[str] = field(default_factory=Counter)  # Inputs are numbered within a role.
 
     def add(
         self, op: str, args: Iterable[Value], shape: Shape, dtype: np.dtype[Any], detail: Any = None
@@ -130,7 +132,8 @@ class Program:
         return known
 
     def input(self, shape: Shape, dtype: np.dtype[Any], role: str) -> Value:
-        self.inputs.append(self.add("input", (), shape, dtype, (role, len(self.inputs))))
+        self._roles[role] += 1
+        self.inputs.append(self.add("input", (), shape, dtype, (role, self._roles[role])))
         return self.inputs[-1]
 
     def constant(self, array: Array) -> Value:
@@ -150,11 +153,11 @@ class Program:
 
     def fingerprint(self) -> list[Any]:
         """Equal for two programs that compute the same."""
-        number = {value: i for i, value in enumerate(self.values)}
+        number = {value: i for i, value in enumerate(self.live())}
         ends = [*self.outputs, *self.writes, *self.writes.values()]
         return [number[value] for value in ends] + [
             (value.op, [number[arg] for arg in value.args], value.shape, _detail_key(value))
-            for value in self.values
+            for value in number
         ]
 
 

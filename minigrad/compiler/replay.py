@@ -25,6 +25,7 @@ from .results import Results
 from .runtime import runtime
 
 STALE: Any = object()  # What a replay returns when a guard fails.
+EAGERLY: Any = object()  # What it returns when the function itself has to run.
 Replay = Callable[[Any, Any], Any]
 
 
@@ -37,12 +38,12 @@ def define(guards: Guards, body: list[str]) -> Replay:
         "    return STALE",
         *body,
     ]
-    guards.scope["STALE"] = STALE
+    guards.scope |= {"STALE": STALE, "EAGERLY": EAGERLY}
     exec(compile("\n    ".join(lines), "<minigrad.compile>", "exec"), guards.scope)
     return guards.scope.pop("replay")  # type: ignore[no-any-return]
 
 
-def build(results: Results, function: Callable[..., Any]) -> tuple[Replay, Executable]:
+def build(results: Results) -> tuple[Replay, Executable]:
     capture, guards = results.capture, results.capture.guards
     live = set(results.program.live())
     used = [held for held in capture.inputs if held.value in live]
@@ -75,13 +76,13 @@ def build(results: Results, function: Callable[..., Any]) -> tuple[Replay, Execu
         if callable(stage):
             lines.append(f"{guards.name(stage)}([{', '.join(passed)}])")
         else:  # If a check fails, nothing has been written. The eager engine then says why.
-            lines.append(f"if run({guards.name(stage)}): return function(*args, **kwargs)")
+            lines.append(f"if run({guards.name(stage)}): return EAGERLY")
     if written := [f"{held.source}._storage.written" for held in used if held.written]:
         lines.append(" = ".join([*written, "last_write[0]", "tick()"]))
 
     guards.scope |= {
         "executable": executable, "pack": executable.pack, "arguments": executable.arguments,
-        "runtime": runtime(), "run": runtime().run, "threads": threads, "function": function,
+        "runtime": runtime(), "run": runtime().run, "threads": threads,
         "empty": empty, "contiguous": np.ascontiguousarray,
         "wrap": wrap, "Storage": Storage, "last_write": last_write, "tick": tick,
     }  # fmt: skip
