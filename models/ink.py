@@ -167,7 +167,8 @@ def _reversed(view: Images) -> Images:
     # Halved, so that light ink must stand out twice as far: a lit patch of paper is not chalk.
     # On a dim board, though, chalk is dim too.
     exposure = float(np.clip(3.5 * np.median(view), 0.6, 1))
-    return 1 - np.minimum(view / exposure, 1.5) / 2
+    darkness: Images = np.minimum(view / exposure, 1.5) / 2
+    return 1 - darkness
 
 
 def _contrast(view: Images, wiper: float | None) -> Images:

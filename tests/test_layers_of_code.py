@@ -20,7 +20,7 @@ ROWS = [
 ]
 RANK = {part: rank for rank, row in enumerate(ROWS) for part in row}
 # Within the compiler, these alone may know what a Tensor is.
-KNOW_TENSORS = {"reach", "guards", "capture", "replay", "results", "function"}
+KNOW_TENSORS = {"reach", "guards", "capture", "shadows", "replay", "results", "function"}
 SOURCES = [path for path in ROOT.glob("minigrad/**/*.py") if path != ROOT / "minigrad/__init__.py"]
 
 

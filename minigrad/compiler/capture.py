@@ -190,7 +190,9 @@ class Capture:
     def _tracing(self) -> Iterator[None]:
         """Show this thread the tracing arrays, and note what it does to the Tensors."""
         inputs = self._by_tensor
-        before = {key: self._fields[key] | {"_array": inputs[key].tracer} for key in inputs}
+        before: dict[int, Fields] = {
+            key: self._fields[key] | {"_array": inputs[key].tracer} for key in inputs
+        }
         shadows = {key: dict(fields) for key, fields in before.items()}
         hooks = [
             (held.tensor, held.tensor._hooks) for held in self.inputs if held.tensor is not None
