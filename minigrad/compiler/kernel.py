@@ -19,8 +19,9 @@ Point: TypeAlias = "list[tuple[Axis, Index]]"  # How far along each of some axes
 
 # Every program has these two. A kernel sets the first to report a failed check.
 STATUS, SCRATCH = Buffer(INDEX, 1), Buffer(np.dtype(np.uint8), 0)
-# With less work than this for each, threads lose more in handing over than they gain.
-CYCLES_A_THREAD = 12_000
+# With less work than this for each, threads lose more in handing over than they gain. It
+# allows for cores that share no cache, between which a step's arrays travel slowly.
+CYCLES_A_THREAD = 25_000
 
 
 @dataclass
