@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -37,12 +37,17 @@ class Input:
     role: str  # "argument", "gradient", or "state" for the very same array on every call.
     tracer: Tracer
     value: Value
-    new_gradient: Tensor | None = None
-    replaced_gradient: bool = False
+    # Its Tensor's fields as the trace finds them, and as it leaves them.
+    before: Fields = field(default_factory=dict)
+    after: Fields = field(default_factory=dict)
 
     @property
     def written(self) -> bool:
         return self.tracer.memory.value is not self.value
+
+    @property
+    def replaced(self) -> set[str]:
+        return {name for name, old in self.before.items() if self.after[name] is not old}
 
 
 class Floats:
@@ -64,7 +69,6 @@ class Capture:
         self.inputs: list[Input] = []
         self.roots: dict[str, Any] = {}
         self._by_tensor: dict[int, Input] = {}
-        self._fields: dict[int, Fields] = {}  # Read once, since other threads may be training.
         self._by_array: dict[int, Input] = {}
         self._arguments: list[tuple[str, Tensor]] = []
         self._containers: list[tuple[Any, Any]] = []
@@ -84,8 +88,7 @@ class Capture:
         for source, tensor in self._arguments:
             self._input(source, tensor, "argument")
         for held in list(self.inputs):
-            gradient = None if held.tensor is None else self._fields[id(held.tensor)]["_grad"]
-            if gradient is not None:
+            if (gradient := held.before.get("_grad")) is not None:
                 self._input(f"{held.source}._grad", gradient, "gradient")
 
         with self._tracing(), Snapshot(self.reach, symbols):
@@ -163,7 +166,7 @@ class Capture:
         if id(tensor) in self._by_tensor:
             guards.require(f"{source} is {self._by_tensor[id(tensor)].source}")
             return
-        fields = self._fields[id(tensor)] = fields_of(tensor)
+        fields = fields_of(tensor)  # Read once, since other threads may be training.
         if role != "gradient" or tensor._requires_grad:
             guards.graph_state(source, tensor)
             guards.require(f"{source}._grad is {'None' if fields['_grad'] is None else 'not None'}")
@@ -171,7 +174,9 @@ class Capture:
             raise RunEagerly("it is given a tensor that has a graph behind it")
         if role == "state":
             guards.require(f"{source}._array is {guards.name(array)}")
-        self._by_tensor[id(tensor)] = self._new_input(source, tensor, array, role)
+        held = self._by_tensor[id(tensor)] = self._new_input(source, tensor, array, role)
+        held.before = fields | {"_array": held.tracer}
+        held.after = dict(held.before)
 
     def _new_input(self, source: str, tensor: Tensor | None, array: Array, role: str) -> Input:
         twin = self._by_array.get(id(array)) if tensor is not None else None
@@ -189,29 +194,21 @@ class Capture:
     @contextmanager
     def _tracing(self) -> Iterator[None]:
         """Show this thread the tracing arrays, and note what it does to the Tensors."""
-        inputs = self._by_tensor
-        before: dict[int, Fields] = {
-            key: self._fields[key] | {"_array": inputs[key].tracer} for key in inputs
-        }
-        shadows = {key: dict(fields) for key, fields in before.items()}
         hooks = [
             (held.tensor, held.tensor._hooks) for held in self.inputs if held.tensor is not None
         ]
         self._beyond = ""
         try:
             mode.trace, mode.on_forward = self.trace, self._check_operands
-            with shadowed(shadows):
+            with shadowed({key: held.after for key, held in self._by_tensor.items()}):
                 yield
         finally:
             mode.trace = mode.on_forward = self.trace.thread = None
             for tensor, old in hooks:
                 if tensor._hooks is not old:
                     tensor._hooks, self._beyond = old, "it adds a hook to a tensor that outlives it"
-        for key, held in inputs.items():
-            changed = {name for name, old in before[key].items() if shadows[key][name] is not old}
-            held.new_gradient, held.replaced_gradient = shadows[key]["_grad"], "_grad" in changed
-            if changed - {"_grad"}:
-                self._beyond = "it replaces a tensor's data or graph, rather than its values"
+        if any(held.replaced - {"_grad"} for held in self.inputs):
+            self._beyond = "it replaces a tensor's data or graph, rather than its values"
 
     def _check_operands(self, name: str, values: list[Any], result: Tensor) -> None:
         if any(isinstance(value, np.ndarray | np.generic) for value in values):

@@ -115,7 +115,7 @@ def _array_of(guards: Guards, held: Input) -> str:
 def _keep_apart(guards: Guards, used: list[Input], inputs: list[Input]) -> None:
     """The program takes its inputs to be separate, wherever one of them changes."""
     tensors = [held for held in inputs if held.tensor is not None]
-    changing = [held for held in tensors if held.written or held.replaced_gradient]
+    changing = [held for held in tensors if held.written or "_grad" in held.replaced]
     relevant = [held for held in tensors if held in used or held in changing]
     storage = {held: held.tensor._storage for held in relevant if held.tensor is not None}
     for held in relevant:

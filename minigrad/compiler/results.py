@@ -35,9 +35,9 @@ class Results:
         self.after: list[str] = []  # and that put them in Tensors.
 
         self.gradients: dict[int, tuple[Shape, np.dtype[Any]]] = {}  # By number among the outputs.
-        self.regraded = [held for held in capture.inputs if held.replaced_gradient]
+        self.regraded = [held for held in capture.inputs if "_grad" in held.replaced]
         for held in self.regraded:
-            gradient = self.expression(held.new_gradient, reusable=True)
+            gradient = self.expression(held.after["_grad"], reusable=True)
             self.after.append(f"{held.source}._grad = {gradient}")
         if self.gradients:
             self._reuse_gradients()

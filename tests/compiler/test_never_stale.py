@@ -285,6 +285,20 @@ def test_kept_gradients_are_never_overwritten():
     assert_trains_alike(script)
 
 
+def test_a_hook_added_inside_is_added_once_on_each_call():
+    weight = minigrad.ones(3, requires_grad=True)
+
+    def step(x):
+        weight.grad = None
+        weight.register_hook(lambda g: g * 2)
+        (weight * x).sum().backward()
+
+    compiled = minigrad.compile(step)
+    for factor in (2, 4, 8):
+        compiled(ONES)
+        assert weight.grad.tolist() == [factor] * 3
+
+
 def test_gradients_accumulate_across_calls():
     weight = minigrad.ones(3, requires_grad=True)
     accumulate = minigrad.compile(lambda x: (weight * x).sum().backward())
