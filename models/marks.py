@@ -24,8 +24,12 @@ class Mark:
     score: float = 0
 
 
+def _sides(image: NDArray[Any]) -> list[NDArray[Any]]:
+    return [image[0], image[-1], image[:, 0], image[:, -1]]
+
+
 def rim(image: NDArray[Any]) -> NDArray[Any]:
-    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    return np.concatenate(_sides(image))
 
 
 def best_mark(contrast: Images, inked: Mask, edges: Images) -> Mark | None:
@@ -141,7 +145,7 @@ def _score(mask: Mask, contrast: Images, edges: Images) -> float:
     # A soft mark that comes in from outside is a shadow. Elsewhere it may be blurred writing.
     # One that also goes out again, and is no darker than a shadow, has to be sharper still.
     depth = float(np.median(contrast[mask]))
-    sides = sum(side.any() for side in (mask[0], mask[-1], mask[:, 0], mask[:, -1]))
+    sides = sum(side.any() for side in _sides(mask))
     needed = 0.4 if not sides else 2 if sides > 1 and depth < 0.5 else 1
     if sharpness < (0.01 + 0.08 * depth) * needed:
         return 0

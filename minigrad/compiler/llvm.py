@@ -120,8 +120,7 @@ class Reg:
 
     def permuted(self, picks: Reg) -> Reg:
         """Like `shuffle`, with picks that are known only when the code runs."""
-        texts = [f"extractelement {self}, {picks.lane(i)}" for i in range(picks.lanes)]
-        return self.code.vector([self.code.emit(self.dtype, 0, x) for x in texts], picks.lanes)
+        return self.code.vector([self.lane(picks.lane(i)) for i in range(picks.lanes)], picks.lanes)
 
     def resized(self, lanes: int) -> Reg:
         """Cut short, or filled up with zeros."""
@@ -129,8 +128,9 @@ class Reg:
             return self
         return self.shuffle([min(lane, self.lanes) for lane in range(lanes)])
 
-    def lane(self, lane: int) -> Reg:
-        return self.code.emit(self.dtype, 0, f"extractelement {self}, i32 {lane}")
+    def lane(self, lane: Reg | int) -> Reg:
+        index = lane if isinstance(lane, Reg) else f"i32 {lane}"
+        return self.code.emit(self.dtype, 0, f"extractelement {self}, {index}")
 
     def splat(self, lanes: int) -> Reg:
         return self.code.vector([self], 1).shuffle([0] * lanes)
