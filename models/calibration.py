@@ -1,30 +1,28 @@
 """Making a model's confidence honest: of the answers given at 90%, nine in ten should be right."""
 
+from bisect import bisect
+
 import numpy as np
 from numpy.typing import NDArray
 
-import minigrad
+from minigrad import Tensor
+from minigrad.stance import set_stance
 
-from .images import Pixels
-from .networks import Classifier, in_chunks
+from .networks import Classifier
 
-TEMPERATURES = np.geomspace(0.1, 10, 93).tolist()  # in steps of 5%
+TEMPERATURES = np.geomspace(0.1, 10, 463).tolist()  # in steps of 1%
 
 
-def calibrate(model: Classifier, images: Pixels, labels: NDArray[np.int64]) -> None:
-    """Set the temperature at which the mean confidence on held-out images equals the accuracy.
+@set_stance("force_eager")  # A few softmaxes are not worth the wait for the compiler.
+def calibrate(model: Classifier, scores: Tensor, labels: NDArray[np.int64]) -> None:
+    """Set the temperature at which the mean confidence of held-out scores equals their accuracy.
 
     This changes no answer. A few images that are all right do not prove a model perfect, so
     one right and one wrong answer are counted besides.
     """
-    was_training = model.training
-    with minigrad.no_grad():
-        scores = in_chunks(model.eval(), images)
-    model.train(was_training)
     accuracy = (np.sum(scores.numpy().argmax(1) == labels) + 1) / (len(labels) + 2)
 
-    def gap(temperature: float) -> float:
-        confidences = model.to_probabilities(scores / temperature).numpy().max(1)
-        return float(abs(confidences.mean() - accuracy))
+    def shortfall(temperature: float) -> float:
+        return float(accuracy - model.to_probabilities(scores / temperature).numpy().max(1).mean())
 
-    model.temperature = min(TEMPERATURES, key=gap)
+    model.temperature = TEMPERATURES[bisect(TEMPERATURES[:-1], 0, key=shortfall)]

@@ -20,7 +20,6 @@ from tqdm import tqdm
 import minigrad
 
 from . import datasets
-from .calibration import calibrate
 from .images import MNIST_SIZE, SMALL_SIZE, Images, Pixels, as_bytes
 from .networks import CLASSES, DIGITS, NO_DIGIT, SEVERAL_DIGITS, Classifier
 from .penmanship import SIDE, drawn, printed, written
@@ -189,7 +188,7 @@ def train(data: datasets.Digits, epochs: int) -> Classifier:
         while not training.finished:
             training.run_epoch(bar.update)
             bar.set_postfix_str(f"held out {training.progress.history[-1]['test_accuracy']:.2%}")
-    calibrate(model, data.test_images, data.test_labels)
+    training.calibrate()
     return model
 
 

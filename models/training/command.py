@@ -14,7 +14,6 @@ from tqdm import tqdm
 import minigrad
 
 from .. import datasets
-from ..calibration import calibrate
 from ..errors import InputError
 from ..folders import RUNS, claim, quoted
 from ..networks import DIGITS, Classifier
@@ -106,7 +105,7 @@ def _finish(checkpointer: Checkpointer) -> dict[str, float]:
         with threadpool_limits(None if training.eager else 1, "blas"):
             _train(training, checkpointer)
             accuracies = training.final_accuracies()
-            calibrate(training.model, training.data.test_images, training.data.test_labels)
+            training.calibrate()
         if training.accuracy_before is not None:
             accuracies["test_accuracy_before"] = training.accuracy_before
         run_folder.write_results(training, accuracies, file)

@@ -12,6 +12,7 @@ import minigrad
 from minigrad import Tensor, optim
 from minigrad.stance import set_stance
 
+from ..calibration import calibrate
 from ..datasets import Digits
 from ..networks import Classifier, Standardise, to_unit
 from ..recipe import OPTIMIZERS, Cycle, Recipe, Settings
@@ -97,6 +98,10 @@ class Training:
         names, last = ("train_accuracy", "test_accuracy"), self.progress.history[-1]
         known = last | self.measures.take(name for name in names if name not in last)
         return {name: known[name] for name in names}
+
+    def calibrate(self) -> None:
+        scores = self.measures.scores(self.measures.test_part[0])
+        calibrate(self.model, scores, self.data.test_labels)
 
     def check_weights(self) -> None:
         """A step's loss is from before its update, so it does not vouch for the weights."""

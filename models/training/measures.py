@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import minigrad
 from minigrad import Tensor
+from minigrad.api import adopt
 
 from ..datasets import Digits
 from ..networks import CHUNK, Classifier, in_chunks
@@ -18,22 +21,22 @@ CLIP = 1e-7  # Keeps the logarithm of a probability finite.
 class Measures:
     def __init__(self, model: Classifier, data: Digits, eager: bool) -> None:
         self.model = model
-        self.train_part = minigrad.tensor(data.train_images), minigrad.tensor(data.train_labels)
-        self.test_part = minigrad.tensor(data.test_images), minigrad.tensor(data.test_labels)
+        self.train_part = _shared(data.train_images), _shared(data.train_labels)
+        self.test_part = _shared(data.test_images), _shared(data.test_labels)
         many = len(data.train_labels) + len(data.test_labels) >= WORTH_COMPILING
         self._fast_model = minigrad.compile(model) if many and not eager else model
 
     def take(self, names: Iterable[str]) -> dict[str, float]:
         """Any of `train_accuracy`, `test_accuracy` and `cross_entropy`."""
-        train_scores = cache(lambda: self._scores(self.train_part[0]))
+        train_scores = cache(lambda: self.scores(self.train_part[0]))
         measures = {
             "train_accuracy": lambda: accuracy(train_scores(), self.train_part[1]),
-            "test_accuracy": lambda: accuracy(self._scores(self.test_part[0]), self.test_part[1]),
+            "test_accuracy": lambda: accuracy(self.scores(self.test_part[0]), self.test_part[1]),
             "cross_entropy": lambda: cross_entropy(train_scores(), self.train_part[1]),
         }
         return {name: measures[name]() for name in names}
 
-    def _scores(self, images: Tensor) -> Tensor:
+    def scores(self, images: Tensor) -> Tensor:
         self.model.eval()
         with minigrad.no_grad():
             scores = in_chunks(self._forward, images)
@@ -43,6 +46,11 @@ class Measures:
     def _forward(self, images: Tensor) -> Tensor:
         scores: Tensor = (self._fast_model if len(images) == CHUNK else self.model)(images)
         return scores
+
+
+def _shared(array: NDArray[Any]) -> Tensor:
+    """Training only reads its data, so that need not be in memory twice."""
+    return adopt(np.ascontiguousarray(array))
 
 
 def accuracy(scores: Tensor, labels: Tensor) -> float:

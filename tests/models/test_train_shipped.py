@@ -42,6 +42,7 @@ def test_calibration_brings_confidence_to_accuracy(right):
     model = RECIPES["digits"].build((8, 8), (32,)).eval()
     images = 30 * np.random.default_rng(0).normal(size=(400, 8, 8)).astype(np.float32)
     answers = model.probabilities(images).argmax(1)
-    calibrate(model, images, np.where(np.arange(400) < 400 * right, answers, (answers + 1) % 10))
+    labels = np.where(np.arange(400) < 400 * right, answers, (answers + 1) % 10)
+    calibrate(model, model(minigrad.tensor(images)).detach(), labels)
     assert model.probabilities(images).max(1).mean() == pytest.approx(right, abs=0.02)
     np.testing.assert_array_equal(model.probabilities(images).argmax(1), answers)
