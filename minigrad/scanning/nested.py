@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from ..api import ShapeError, as_operand, cat
+from ..api.creation import zeros
 from ..trees import changed, leaves, matched
-from .plain import Steps, Tensors, check_alike, plain_steps, worth_compiling
+from .plain import Steps, Tensors, Turn, check_alike, plain_steps, worth_compiling
 
 # The first steps often differ from the rest, as when a carry starts as a plain 0 and then comes to
 # require a gradient. So a loop that cannot be compiled takes a plain step, and tries again.
@@ -33,7 +34,7 @@ def scan(
     carry, inputs = _tensors(leaves(init)), _tensors(leaves(xs))
     rows = range(_length(inputs, length))[:: -1 if reverse else 1]
     step = partial(_one_step, f, _outline(init), _outline(xs))
-    parts: list[Steps] = []
+    parts: list[Steps] = [] if rows else [_no_steps(step, carry, inputs)]
     while rows:
         if len(parts) < TRIES and worth_compiling(len(rows), carry):
             from ..compiler.capture.scans import compiled_steps
@@ -46,7 +47,16 @@ def scan(
     check_alike([(part.outline, [y.shape[1:] for y in part.outputs]) for part in parts])
     columns = zip(*[part.outputs for part in parts[:: rows.step]])
     outputs = [cat(column) if len(column) > 1 else column[0] for column in columns]
-    return _filled(_outline(init), carry), _filled(parts[0].outline, outputs)
+    return _filled(_outline(init), parts[-1].carry), _filled(parts[0].outline, outputs)
+
+
+def _no_steps(step: Turn, carry: Tensors, xs: Tensors) -> Steps:
+    from ..compiler.capture.rehearsal import rehearsed
+
+    row = [(x.shape[1:], x.dtype) for x in xs]
+    forms, outline = rehearsed(step, [(x.shape, x.dtype) for x in carry], row)
+    outputs = [zeros((0, *shape), dtype=dtype) for shape, dtype in forms]
+    return Steps(0, _copies(carry), outputs, outline)
 
 
 def _one_step(
@@ -70,8 +80,8 @@ def _length(inputs: Tensors, length: int | None) -> int:
         raise ValueError("scan needs xs or a length")
     if min(lengths) != max(lengths):
         raise ShapeError(f"the tensors in xs, and any length, must agree on the steps: {lengths}")
-    if lengths[0] < 1:
-        raise ValueError(f"scan needs a step to learn what its outputs are, and has {lengths[0]}")
+    if lengths[0] < 0:
+        raise ValueError(f"scan's length cannot be negative, but is {lengths[0]}")
     return lengths[0]
 
 

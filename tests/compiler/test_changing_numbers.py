@@ -11,6 +11,7 @@ from compiled import Training, assert_close, assert_ran, batch, programs
 
 import minigrad
 from minigrad import EagerWarning
+from minigrad.compiler.nodes import shelf
 from minigrad.nn import functional as F
 
 X = minigrad.tensor([0.25, -1.0, 2.0])
@@ -40,7 +41,7 @@ FOR_ANY_VALUE = {
     "lerp": lambda p: X.lerp(X * 2, p),
     "integers": lambda p: X.long() * p,
     "comparison": lambda p: p < X,
-    "power": lambda p: X.abs() ** p + p**X,
+    "power": lambda p: X.abs() ** (p + 1) + p**X,
     "draw": lambda p: minigrad.bernoulli(minigrad.full((3,), p)),
     "noise": lambda p: minigrad.randn_like(minigrad.full((3,), p)),
     "leaky_relu": lambda p: F.leaky_relu(X, p),
@@ -157,3 +158,38 @@ def test_a_number_that_uses_up_the_programs_is_named():
             assert compiled(X, start) == X[start % 3] * start
     assert len(caught) == 1
     assert_ran(compiled, machine_code=16, eager=4)
+
+
+def with_many_roundings(x, p, pair):
+    return x.abs() ** p + minigrad.full((300,), pair[0]).exp() + (minigrad.ones(300) * p).tanh()
+
+
+@pytest.mark.parametrize("values", [(3.0, 0.7), (0.37, 0.6), (5, 6)])
+@pytest.mark.parametrize("way", ["argument", "attribute", "scan"])
+def test_the_bits_do_not_depend_on_whether_a_number_has_changed(way, values):
+    x, held = minigrad.linspace(-3, 3, 300), types.SimpleNamespace()
+
+    def of_held(*_):
+        return None, with_many_roundings(x, held.p, held.pair)
+
+    def scanned():
+        return minigrad.scan(of_held, None, length=16)[1]
+
+    shelf._programs.clear()
+    given, reading = minigrad.compile(with_many_roundings), minigrad.compile(of_held)
+    ways = {"argument": lambda: given(x, held.p, held.pair), "attribute": lambda: reading()[1]}
+    bits = []
+    for held.p in (*values, values[0]):
+        held.pair = held.p, None
+        bits.append(ways.get(way, scanned)().numpy().tobytes())
+    assert bits[0] == bits[2] != bits[1]
+
+
+def test_the_code_does_not_depend_on_whether_a_tensor_was_replaced():
+    held, w = types.SimpleNamespace(), minigrad.randn(512, 256)
+    compiled = minigrad.compile(lambda: held.x @ w)
+    for _ in range(2):
+        held.x = minigrad.randn(128, 512)
+        compiled()
+    _, later, first = compiled.explain().split("\n\n")
+    assert later == first

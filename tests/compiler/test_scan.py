@@ -10,7 +10,7 @@ import pytest
 from compiled import Training, assert_close, assert_ran
 
 import minigrad
-from minigrad import nn, optim, scan, study
+from minigrad import func, nn, optim, scan, study
 from minigrad.autograd import grad
 from minigrad.compiler import set_stance
 from minigrad.compiler.cpu import machine
@@ -79,7 +79,7 @@ def test_the_plain_loop_is_jaxs():
     [
         (lambda: scan(lambda c, x: (c, x), 0), "needs xs or a length"),
         (lambda: scan(lambda c, x: (c, x), 0, np.ones(3), length=4), r"agree.*\[3, 4\]"),
-        (lambda: scan(lambda c, x: (c, x), 0, np.ones(0)), "needs a step"),
+        (lambda: scan(lambda c, x: (c, x), 0, length=-1), "negative"),
         (lambda: scan(lambda c, x: (c, x), 0, 1.0), "single number"),
         (lambda: scan(lambda c, x: c, 0, np.ones(STEPS)), "must return a pair"),
         (lambda: scan(lambda c, x: ((c, c), x), 0, np.ones(STEPS)), "a tuple of 2 where a single"),
@@ -143,13 +143,115 @@ def test_a_result_that_is_not_used_sends_no_gradient(native):
     assert w.grad.isfinite().all()
 
 
-def test_an_unused_last_carry_may_have_an_infinite_slope():
+def last_carry(xs):
+    return scan(lambda h, x: ((h * x).sqrt(), h), xs[0], xs)[1]
+
+
+def last_carry_with_draws(xs):
+    return scan(
+        lambda h, x: ((h * x).sqrt(), h * minigrad.rand(())), xs[0], xs.flip(0), None, True
+    )[1]
+
+
+def carry_that_no_step_reads(xs):
+    return scan(lambda c, x: (((1 - x).sqrt(), c[1] * x), None), (xs[0], xs[0]), xs)[0][0]
+
+
+def carries_that_take_turns(xs):
+    def step(carry, x):
+        return (carry[1].sqrt() * x, carry[0]), None
+
+    return scan(step, ((xs[0] - 1).sqrt(), xs[0]), xs[:STEPS])[0][0]
+
+
+def output_of_an_inner_loop(xs):
+    def outer(h, x):
+        return scan(lambda h, _: (h * x, (h * 0).sqrt()), h, length=16)
+
+    return scan(outer, xs[0], xs[:STEPS])[0]
+
+
+def carry_of_an_inner_loop(xs):
+    def outer(h, x):
+        return scan(lambda h, row: ((h * row).sqrt(), h), h, minigrad.cat([xs[:15], x[None]]))
+
+    return scan(outer, xs[0], xs)[1]
+
+
+@minigrad.compile
+def with_two_results(xs):
+    return scan(lambda h, x: ((h * x).sqrt(), h), xs[0], xs)
+
+
+def other_result_of_a_compiled_function(xs):
+    return with_two_results(xs)[1]
+
+
+@pytest.mark.parametrize(
+    "used",
+    [last_carry, last_carry_with_draws, carry_that_no_step_reads, carries_that_take_turns,
+     output_of_an_inner_loop, carry_of_an_inner_loop, other_result_of_a_compiled_function],
+)  # fmt: skip
+def test_what_is_not_used_may_have_an_infinite_slope(native, used):
     xs = minigrad.cat([minigrad.ones(STEPS), minigrad.zeros(1)]).requires_grad_()
 
     def run():
-        return grad(scan(lambda h, x: ((h * x).sqrt(), h), xs[0], xs)[1].sum(), [xs])
+        return grad(used(xs).sum(), [xs])
 
-    assert_close(run(), plainly(run))
+    wanted = plainly(run)
+    assert wanted[0].isfinite().all()
+    for each in (run, minigrad.compile(run, fullgraph=True)):
+        minigrad.manual_seed(1)
+        assert_close(each(), wanted)
+        assert len(native) >= 2
+        native.clear()
+
+
+def test_a_flat_op_gives_a_gradient_of_zeros(native):
+    w = leaf(3)
+
+    def run(h):
+        return grad(scan(lambda h, _: (h + w.floor(), None), h, length=STEPS)[0].sum(), [w])
+
+    assert_like_plain(native, run, leaf(3), loops=2)
+
+
+def test_spare_rows_overflow_only_if_the_real_ones_do(native):
+    layer = nn.RNN(1, 1, nonlinearity="relu")
+    for weight, value in zip(layer.parameters(), [1, 1e30, 1, 1]):
+        nn.init.constant_(weight, value)
+    assert_like_plain(native, trained_once, layer, minigrad.full((STEPS, 1, 1), -5.0), loops=2)
+
+
+def test_a_loop_of_no_steps():
+    w = leaf(3, 2)
+
+    def run(h, xs):
+        noise = minigrad.rand_like
+        return scan(lambda h, x: (h + x, {"y": x @ w * noise(h[0]), "i": h.argmax()}), h, xs)
+
+    h, xs = leaf(3), leaf(0, 3)
+    wanted = h, {"y": xs[:, :2], "i": minigrad.zeros(0).long()}
+    for each in (run, partial(plainly, run), minigrad.compile(run, fullgraph=True)):
+        minigrad.manual_seed(1)
+        state = minigrad.get_rng_state()
+        assert_close(each(h, xs), wanted)
+        assert minigrad.get_rng_state().equal(state)
+    assert grad(run(h, xs)[0].sum(), [h])[0].tolist() == [1, 1, 1]
+    mapped = minigrad.func.vmap(lambda v: scan(lambda h, x: (h, x * v), h, xs)[1])
+    assert mapped(w.T).shape == minigrad.compile(mapped)(w.T.detach()).shape == (2, 0, 3)
+    with pytest.raises(ValueError, match=r"no steps.*print"):
+        scan(lambda h, x: (h, print(x)), h, xs)
+
+
+@pytest.mark.filterwarnings("ignore::minigrad.EagerWarning")
+@pytest.mark.parametrize("wrap", [lambda run: run, minigrad.compile])
+def test_no_training_steps_change_nothing(wrap):
+    training, data = Training(optim.Adam), (minigrad.ones(0, 8, 5), minigrad.ones(0, 8).long())
+    run = wrap(lambda: scan(lambda _, batch: (None, training.step(*batch)), None, data)[1])
+    assert run().shape == (0,)
+    assert_close(training.state(), Training().state())
+    assert not training.optimizer.state
 
 
 def test_a_first_step_that_differs_runs_by_itself(native):
@@ -370,13 +472,38 @@ def test_second_derivatives_and_hooks(native, loop):
     assert_close(calls, [loop.w.grad])
 
 
-def test_transforms(loop):
-    def run(xs):
-        func, last = minigrad.func, lambda xs: loop(xs)[-1].sum(1)
-        return func.jacrev(last)(xs), func.jvp(last, (xs,), (xs,)), func.vmap(last)(xs[None])
+TRANSFORMS = {
+    "grad": lambda f: func.grad(lambda x: f(x).sum()),
+    "jvp": lambda f: lambda x: func.jvp(f, (x,), (x.cos(),))[1],
+    "vmap": lambda f: lambda x: func.vmap(f)(minigrad.stack([x, -x])),
+    "jacrev": func.jacrev,
+    "jacfwd": func.jacfwd,
+    "hessian": func.hessian,
+    "compile": minigrad.compile,
+}
 
-    xs = loop.xs.detach()
-    assert_close(run(xs), plainly(run, xs))
+
+@pytest.mark.parametrize(
+    "names",
+    [*TRANSFORMS, "vmap grad", "grad vmap", "jvp grad", "grad jvp", "grad grad", "compile grad",
+     "compile jvp", "compile hessian", "compile vmap grad", "grad compile", "vmap compile"],
+)  # fmt: skip
+def test_transforms(loop, names):
+    def function(scale):
+        return loop(loop.xs.detach() * scale)[-1].sum(1)
+
+    for name in reversed(names.split()):
+        function = TRANSFORMS[name](function)
+    x = leaf(3).detach()
+    with minigrad.no_grad():
+        assert_close(function(x), plainly(function, x))
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_transforms_reach_what_the_body_closes_over(name):
+    xs = leaf(STEPS, 3).detach()
+    function = TRANSFORMS[name](lambda w: scan(lambda h, x: ((h * w + x).sin(), h), w, xs)[0])
+    assert_close(function(xs[0]), plainly(function, xs[0]))
 
 
 def test_study_shows_the_plain_ops(native, loop):

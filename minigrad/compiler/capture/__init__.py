@@ -3,6 +3,7 @@
 The rule is that whatever a trace reads is guarded, known never to change, or refused.
 
     programs           one function's programs: which to replay, when to trace, when to give up
+    attempts           tracing again, until a trace teaches nothing new
     recording          one trace, which all that is indented below serves
       watcher          follows the Python code that runs, by way of `single_steps` and `origins`
       instructions     what is done before each instruction, whose operands `stack` finds
@@ -11,7 +12,7 @@ The rule is that whatever a trace reads is guarded, known never to change, or re
       engine_calls, builtin_calls, lookups, opaque_functions        the calls that need more
       outer_objects, outer_state       what is older than the call: reading it leaves `guards`
       inputs           its arrays, which Tensors show to one thread through `private_fields`
-    loops              `scan`: its `closures`, `loop_bodies` and their `surroundings`
+    scans              `scan`: its `closures`, `loop_bodies`, their `surroundings`, a `rehearsal`
     results, replay    the code that takes the function's place
       backward_half    for results that keep their graph: a `compiled_graph`, and `graph_copies`
 """

@@ -10,6 +10,7 @@ from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 from . import origins
+from .recording import Capture
 
 DEEPEST = 6
 
@@ -25,6 +26,15 @@ class Closure:
         """The function with other parts. `made` is told of its code and of its new cells."""
         return self._build(iter(parts), made)
 
+    def trace(self, use: Callable[[Capture, Any], Any], capture: Capture) -> None:
+        """Have `capture` watch what `use` does with the function."""
+
+        def run(*parts: Any) -> Any:
+            return use(capture, self.rebuilt(parts, capture.watcher.instructions.note_made))
+
+        capture.calls.replace(_whole, run)
+        capture.run(_whole, self.parts, {})
+
     def _take_apart(self, x: Any, within: tuple[int, ...]) -> Callable[[Iterator[Any], Any], Any]:
         kind = type(x)
         opens = kind in (partial, MethodType) or (
@@ -39,6 +49,10 @@ class Closure:
         self.assigns |= kind is FunctionType and _assigns(x.__code__, x.__code__.co_freevars)
         builders = [self._take_apart(part, (*within, id(x))) for part in held]
         return lambda parts, made: build([each(parts, made) for each in builders], made)
+
+
+def _whole(*parts: Any) -> None:
+    """What a trace takes for its function, whose arguments are the parts of the user's."""
 
 
 def _open_partial(x: partial[Any]) -> tuple[list[Any], Any, Any]:

@@ -11,7 +11,7 @@ from ...api.generator import Generator
 from ...core import dtypes
 from ...core.tensor import Tensor
 from ..errors import Refusal, RunEagerly
-from ..program.symbols import Symbol, computed, pinned
+from ..program.symbols import Symbol, computed, pinned, unless_pinned
 from ..program.tracing import Tracer
 from . import origins
 from .attributes import defined
@@ -56,7 +56,9 @@ def call_engine(
     floats = ours and name.rstrip("_") in _ARITHMETIC and _holds_floats(first)
 
     def given(x: Any) -> Any:
-        if type(x) is Symbol and (floats or (traced and type(x.example) is float)):
+        if type(x := unless_pinned(x)) is Symbol and (
+            floats or (traced and type(x.example) is float)
+        ):
             return as_float(x)
         if type(x) is tuple:  # So that no ndarray in `out` is the real one.
             x = tuple(map(state.surface, x))
@@ -68,7 +70,7 @@ def call_engine(
 def operand(state: OuterState, x: Any, other: Any, sign: str = "") -> Any:
     """What an operator is given for `x`, when that meets `other`."""
     traced = issubclass(type(other), Tensor | Tracer)
-    if type(x) is not Symbol:
+    if type(x := unless_pinned(x)) is not Symbol:
         return pinned(state.throughout(x)) if traced else state.throughout(x)
     if not traced:  # A Symbol guards itself, but native code may not take it for a number.
         unequal = sign in ("==", "!=") and (other is None or type(other) is str)

@@ -69,6 +69,12 @@ class Guards:
             self.require(f"type({variable} := {source}) is {self.name(kind)}", label)
         return self._variables[source]
 
+    def constant(self, source: str, value: Any) -> str:
+        """A variable for `source`, which other tests already hold to this value."""
+        variable = self._variables.setdefault(source, f"v{len(self._variables)}")
+        self.scope[variable] = value
+        return variable
+
     def array_like(self, source: str, array: Array, label: str) -> str:
         """Any array of the same form will do. Returns the variable that then holds it."""
         held = source if source.isidentifier() else self.variable(source, type(array), label)

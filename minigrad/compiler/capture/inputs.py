@@ -65,9 +65,11 @@ class Input:
 
 
 class Inputs:
-    def __init__(self, trace: Trace, guards: Guards, history: History | None) -> None:
+    def __init__(
+        self, trace: Trace, guards: Guards, history: History | None, symbolic: bool
+    ) -> None:
         self.trace, self.guards = trace, guards
-        self.state = OuterState(guards, history, self._of_ndarray)
+        self.state = OuterState(guards, history, symbolic, self._of_ndarray)
         self.all: list[Input] = []
         # For loops: each use of a `.grad`, whether that was a read, and its value.
         self.gradient_uses: list[tuple[Input, bool, Any]] = []
@@ -159,7 +161,10 @@ class Inputs:
     ) -> Input:
         twin = self._by_array.get(id(array)) if tensor is not None else None
         if twin is None:
-            value = self.trace.program.input(array.shape, array.dtype, role)
+            # The code differs a little by role, so there a tensor that was replaced is still state.
+            outer = self.state.known.get(id(tensor))
+            kept = role == "argument" and outer is not None and not outer.passed
+            value = self.trace.program.input(array.shape, array.dtype, "state" if kept else role)
             tracer = self.trace.array(value, array)
         else:  # Two tensors on one array, as `x` and `x.detach()` are.
             self.guards.require(f"{source}._array is {twin.source}._array", f"{label}.data")

@@ -27,6 +27,7 @@ from . import allowed, origins
 from .guards import MISSING, Guards, is_plain
 
 MOST_GUARDS = 20_000
+LONGEST_TUPLE = 16  # A longer one is a table, which is guarded as a whole until it changes.
 
 
 @dataclass(eq=False)
@@ -37,6 +38,7 @@ class Outer:
     label: str  # What the user would call it.
     base: type  # Its nearest class that is not written in Python.
     variable: bool = False  # Whether each call may bring another object in its place.
+    passed: bool = False  # Whether it is among the call's arguments, or in their containers.
     settings: bool = False  # Whether it is one of an optimizer's parameter groups.
     copy: Any = None  # What native code is given, when it wants to read the whole.
     assigned: dict[Any, Any] = field(default_factory=dict)  # By key, or by attribute's name.
@@ -77,10 +79,18 @@ class History:
 
 
 class OuterObjects:
+    """With `symbolic`, a number becomes a Symbol even if it has never changed. The program, and so
+    its rounding, then does not depend on the `history`. Without that, nothing is taken to change."""
+
     def __init__(
-        self, guards: Guards, history: History | None, traced: Callable[[Outer], Tracer]
+        self,
+        guards: Guards,
+        history: History | None,
+        symbolic: bool,
+        traced: Callable[[Outer], Tracer],
     ) -> None:
-        self.guards, self.history = guards, history
+        self.guards, self.history, self.symbolic = guards, history, symbolic
+        self.has_steady_symbols = False
         self.known: dict[int, Outer] = {}  # By the id of the object, and by that of its copy.
         self.uses = 0  # How often it has read or assigned anything but code.
         self.outdated = False  # Whether it has changed what it took for a constant.
@@ -132,6 +142,9 @@ class OuterObjects:
         if id(value) in self.known or not self._varies(holder, place, value):
             self.guards.holds(source, value, label)
             self.meet(value, label)
+            if self.symbolic and _is_operand(holder, value):
+                self.has_steady_symbols = True
+                return Symbol(self.guards, source, value, label, steady=True)
         elif is_number(value):
             return Symbol(self.guards, source, value, label)
         elif isinstance(value, tuple):
@@ -139,6 +152,7 @@ class OuterObjects:
         else:
             self.guards.stands_for(value, self.guards.variable(source, type(value), label))
             self.meet(value, label, variable=True)
+            self.known[id(value)].passed = holder.passed and not _is_record(value)
             if type(value) is np.ndarray:
                 self.known[id(value)].copy = self._traced(self.known[id(value)])
         outer = self.known.get(id(value))
@@ -153,8 +167,10 @@ class OuterObjects:
         data = kind in (list, dict) or (issubclass(kind, tuple) and not hasattr(value, "__dict__"))
         if holder.variable and (data or issubclass(kind, Tensor)):
             return True  # These are what a caller passes anew each time.
-        record = kind is types.SimpleNamespace or dataclasses.is_dataclass(kind)
-        if not (data or kind is Tensor or is_number(value) or (record and not callable(value))):
+        short = data and issubclass(kind, tuple) and len(value) <= LONGEST_TUPLE
+        if self.symbolic and short and any(_is_operand(holder, x) for x in value):
+            return True  # So that each item is read by itself.
+        if not (data or kind is Tensor or is_number(value) or _is_record(value)):
             return False
         if self.history is not None and self.history.varies(place, value):
             return True
@@ -213,6 +229,19 @@ class OuterObjects:
                 self.guards.require(f"len({{{', '.join(keys)}}}) == {len(keys)}", label)
             for a, b in itertools.combinations(names, 2) if len(names) <= 6 else ():
                 self.guards.require(f"{a} is not {b}", label)
+
+
+def _is_operand(holder: Outer, value: Any) -> bool:
+    """Whether a value is a number that may meet a tensor. A library's integers are sizes."""
+    if not is_number(value):
+        return False
+    origin = origins.of_class(type(holder.value))
+    return isinstance(value, float | np.floating) or origin is not origins.LIBRARY
+
+
+def _is_record(value: Any) -> bool:
+    kind = type(value)
+    return (kind is types.SimpleNamespace or dataclasses.is_dataclass(kind)) and not callable(value)
 
 
 def _fixed_parts(value: Any) -> list[Any]:

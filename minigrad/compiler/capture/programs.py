@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ...compiling.errors import CompileError, EagerWarning
 from ...core.tensor import mode
 from ..errors import RunEagerly
+from .attempts import Failure, attempted, tracing_lock
 from .guards import Guards
 from .recording import Capture, Lessons
 from .replay import EAGERLY, STALE, Replay, build, define
@@ -22,10 +23,6 @@ MOST_PROGRAMS = 16
 # Beyond the first few, a trace has to be earned by this many replays. So a function that needs a
 # new program on every call runs eagerly, and is not compiled again and again.
 REPLAYS_A_TRACE = 1000
-MOST_RETRACES = 4  # To find which values change. Guards see to any that are still missed.
-
-# A trace diverts the fields of every Tensor, so one runs at a time.
-tracing_lock = threading.RLock()
 
 
 class Entry(NamedTuple):
@@ -127,27 +124,12 @@ def _levels_to_user() -> int:
 
 
 def _compile(function: Callable[..., Any], args: Any, kwargs: Any, lessons: Lessons) -> Entry:
-    """Trace until a trace teaches nothing new, and build the program."""
-    captures: list[Capture] = []
-    failure: tuple[Capture, Exception] | None = None  # Of the trace with variables.
-    while True:
-        captures.append(capture := Capture(lessons, variables=failure is None))
-        try:
-            capture.run(function, args, kwargs)
-            if not capture.state.outdated or len(captures) > MOST_RETRACES:
-                replay, executable = build(Results(capture))
-                return Entry(replay, capture.guards, executable.notes)
-        except Exception as error:
-            if (failed := capture.failed_function()) and failed not in lessons.opaque:
-                lessons.opaque.add(failed)
-            elif failure is None and lessons.history.changing:
-                failure = capture, error  # It may need the very values of those variables.
-            else:
-                for each in captures:
-                    each.take_back()
-                # The trace with variables has guards that fit more calls.
-                alike = failure is not None and str(failure[1]) == str(error)
-                return _failed(*(failure if failure and alike else (capture, error)))
+    def finish(capture: Capture) -> Entry:
+        replay, executable = build(Results(capture))
+        return Entry(replay, capture.guards, executable.notes)
+
+    made = attempted(lessons, lambda capture: capture.run(function, args, kwargs), finish)
+    return _failed(*made) if isinstance(made, Failure) else made
 
 
 def _failed(capture: Capture, error: Exception) -> Entry:

@@ -43,9 +43,12 @@ class Lessons:
 
 
 class Capture:
-    def __init__(self, lessons: Lessons, variables: bool = True) -> None:
+    """With a `caution` of 1, only numbers that have changed are variables, and with 2 none are."""
+
+    def __init__(self, lessons: Lessons, caution: int = 0) -> None:
         self.lessons, self.guards, self.trace = lessons, Guards(), new_trace()
-        self.inputs = Inputs(self.trace, self.guards, lessons.history if variables else None)
+        history = lessons.history if caution < 2 else None
+        self.inputs = Inputs(self.trace, self.guards, history, symbolic=not caution)
         self.state, self.trace.owner = self.inputs.state, self
         self.calls = calls = Calls(self.state)
         self.watcher = Watcher(Instructions(calls), self._set_aside)
@@ -115,7 +118,7 @@ class Capture:
         guards.require(f"len(args) == {len(args)}", "the number of arguments")
         test = f"[*kwargs] == {guards.name(list(kwargs))}" if kwargs else "not kwargs"
         guards.require(test, "the keyword arguments")
-        caller = Outer(None, "", object, variable=True)
+        caller = Outer(None, "", object, variable=True, passed=True)
 
         def admit(source: str, name: str, value: Any) -> Any:
             return self.state.admit(caller, source, source, name, value)

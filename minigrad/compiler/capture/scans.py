@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from ..nodes import shelf
 from ..nodes.loop_node import LoopCall, cannot_repeat, parent_of
 from ..nodes.loop_steps import LoopCode
 from ..program.tracing import Tracer
+from .attempts import Failure, attempted, tracing_lock
 from .closures import Closure
 from .loop_bodies import Body
-from .programs import MOST_PROGRAMS, MOST_RETRACES, tracing_lock
+from .programs import MOST_PROGRAMS
 from .recording import Capture, Lessons
 from .replay import STALE, Replay, define, guarded_arrays
 
@@ -178,10 +180,6 @@ def _same(a: Any, b: Any) -> bool:
     return values and all(map(operator.is_, a[2], b[2]))
 
 
-def _step(*parts: Any) -> None:
-    """What a trace takes for its function, whose arguments are the parts of the user's."""
-
-
 def _trace(
     closure: Closure,
     variants: Variants,
@@ -190,33 +188,24 @@ def _trace(
     carries: int,
     reverse: bool,
 ) -> Traced | None:
-    def run(*parts: Any) -> Body:
-        step = closure.rebuilt(parts, capture.watcher.instructions.note_made)
+    def run(capture: Capture, step: Turn) -> Body:
         given = [adopt(np.array(x)) for x in examples]
         for x, parent in zip(given, parents):
             x._requires_grad = parent is not None
         return Body(capture, step, given[:carries], given[carries:], reverse, [])
 
     with tracing_lock:
-        for _ in range(MOST_RETRACES):
-            capture = Capture(variants.lessons)
-            capture.calls.replace(_step, run)
-            try:
-                capture.run(_step, closure.parts, {})
-                if capture.state.outdated:
-                    continue
-                traced = _bound(capture, capture.result)
-            except (CompileError, RunEagerly):
-                traced = Traced(define(capture.guards, ["return None"]))
-            except Exception:  # The function's own error, which the plain loop will raise.
-                capture.take_back()
-                return None
-            variants.traced = [traced, *variants.traced[: MOST_PROGRAMS - 1]]
-            return traced
-    return None
+        traced = attempted(variants.lessons, partial(closure.trace, run), _bound)
+        if isinstance(traced, Failure):
+            if not isinstance(traced.error, CompileError | RunEagerly):
+                return None  # The function's own error, which the plain loop will raise.
+            traced = Traced(define(traced.capture.guards, ["return None"]))
+        variants.traced = [traced, *variants.traced[: MOST_PROGRAMS - 1]]
+        return traced
 
 
-def _bound(capture: Capture, body: Body) -> Traced:
+def _bound(capture: Capture) -> Traced:
+    body: Body = capture.result
     if body.code is None or capture.trace.steady:
         raise RunEagerly("its steps differ")
     inputs, guards = capture.inputs.all, capture.guards

@@ -5,6 +5,7 @@ reversing   from a loop and the gradient of one step, the loop that runs backwar
 panels      weights are laid out once, the way that every step's product reads them
 hoisting    what need not run step by step runs once, or for a block of steps (batching)
 repeater    runs a loop on arrays (driver and `repeat.ll`: the part that is machine code)
-running     does that now, or from within another program
+rewinder    does that for a backward pass
+running     runs either now, or from within another program
 jobs        shares independent rows among threads, and rounds their number up
 """

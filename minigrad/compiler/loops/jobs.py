@@ -16,16 +16,19 @@ from ...ops.dialect import Array, contiguous
 class Jobs(NamedTuple):
     number: int = 1
     rows: int | None = None  # Of all jobs together. None if the arrays have no such axis.
-    each: int = 0  # Rows of zeros fill the jobs up to this many.
+    each: int = 0  # Spare rows fill the jobs up to this many.
 
-    def cut(self, array: Array, axis: int) -> Array:
-        """The array with a first axis of jobs."""
+    def cut(self, array: Array, axis: int, gradient: bool = False) -> Array:
+        """The array with a first axis of jobs.
+
+        Spare rows repeat the first, so they overflow only if it does. Their gradient is zero.
+        """
         if self.rows is None:
             return array[None]
         before, after = array.shape[:axis], array.shape[axis + 1 :]
         if missing := self.number * self.each - self.rows:
-            zeros = np.zeros((*before, missing, *after), array.dtype)
-            array = np.concatenate([array, zeros], axis)
+            row = array.dtype.type(0) if gradient else array[(slice(None),) * axis + (slice(1),)]
+            array = np.concatenate([array, np.broadcast_to(row, (*before, missing, *after))], axis)
         return np.swapaxes(array.reshape((*before, self.number, self.each, *after)), 0, axis)
 
     def joined(self, array: Array, axis: int) -> Array:

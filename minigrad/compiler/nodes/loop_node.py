@@ -9,17 +9,14 @@ import numpy as np
 
 from ...autograd.function import Bundle, OutputNode
 from ...core.ancestry import ancestors
-from ...core.op import Op
 from ...core.tensor import Node, Parents, Shares, Storage, last_write, mode, source_of, tick
 from ...ops.dialect import Array
 from ..loops.jobs import Jobs
 from ..loops.running import run
 from ..program.tracing import Trace, Tracer
-from ..program.values import Value
+from ..program.values import Value, origins
 from .halves import tracing
-from .loop_steps import LoopCode, PlainLoop, pull_back
-
-_SCAN = Op("scan", lambda *inputs: None, saves=True)
+from .loop_steps import SCAN, UPSTREAM, LoopCode, PlainLoop, pull_back
 
 
 class LoopCall(NamedTuple):
@@ -61,7 +58,7 @@ class LoopNode(Node):
         self, call: LoopCall, parents: Parents, at_hand: dict[Value, Array], outputs: list[Array]
     ) -> None:
         values = [*[None] * len(parents), Bundle()]
-        super().__init__(_SCAN, parents, values, [None] * len(values), {})
+        super().__init__(SCAN, parents, values, [None] * len(values), {})
         self.call, self.at_hand = call, at_hand
         self.outputs = [x if i in call.code.tracked else None for i, x in enumerate(outputs)]
         self._unfused: list[Any] = []
@@ -76,42 +73,36 @@ class LoopNode(Node):
             raise self.released_error()
         usual = all(isinstance(x, np.ndarray | np.generic | Tracer) for x in g.values())
         usual = usual and not mode.recording and type(mode.trace) in (Trace, type(None))
-        if not usual or (found := self._compiled(g)) is None:
+        found = [self._compiled(part, parents) for part in _apart(g)] if usual else [None]
+        if None in found:
             return self._by_rules(g, parents)
-        return [
-            (parent, found[i])
-            for i, parent in enumerate(parents)
-            if i in found and parent is not None
-        ]
+        return [share for shares in found for share in shares or ()]
 
     own_backward = staticmethod(_backward)
 
-    def _compiled(self, g: Bundle) -> dict[int, Array] | None:
+    def _compiled(self, g: dict[int, Array], parents: Parents) -> Shares | None:
         call, loop, jobs = self.call, self.call.code.loop, self.call.jobs
-        backward, repeater = call.code.backward(g)
-        if all(i < 0 for i in backward.shares):
-            return {}
+        rewinder = call.code.backward(g)
+        wanted = {i for i in rewinder.reach.inputs(call.length) if parents[i] is not None}
+        if not wanted:
+            return []
         carries, given = len(loop.carried), len(loop.carried) + len(loop.sliced)
-        taken = backward.loop.inputs
+        taken = rewinder.loop.inputs
         self._check(i for i, x in enumerate(loop.inputs) if i >= carries and x in taken)
         inputs = [
-            jobs.cut(g[i], int(i >= carries))
+            jobs.cut(g[i], int(i >= carries), gradient=True)
             if i in g
             else np.zeros((jobs.number, *x.shape), x.dtype)
-            for i, x in zip(backward.upstream, taken)
+            for i, x in rewinder.backward.upstream.items()
         ]
         inputs += [self.at_hand[value] for value in taken[len(inputs) :]]
-        if (results := run(repeater, mode.trace, call.length, jobs.number, inputs)) is None:
+        if (results := run(rewinder, mode.trace, call.length, jobs.number, inputs)) is None:
             return None
-        # The zeros for an unused last carry become NaN where its derivative is infinite.
-        doubtful = len(backward.upstream) > len(g) and (self.plain_loop or call.code.plain)
-        if doubtful and mode.trace is None and any(np.isnan(x).any() for x in results):
-            return None
-        return {
-            i: jobs.joined(x, int(i >= carries)) if i < given else jobs.total(x)
-            for i, x in zip(backward.shares, results)
-            if i >= 0 and self.parents[i] is not None
-        }
+        return [
+            (parents[i], jobs.joined(x, int(i >= carries)) if i < given else jobs.total(x))  # type: ignore[misc]
+            for i, x in zip(rewinder.backward.shares, results)
+            if i in wanted
+        ]
 
     def _check(self, places: Iterable[int]) -> None:
         for i in places if last_write[0] > self.time else ():
@@ -170,6 +161,16 @@ class LoopOutput(OutputNode):
         if nodes and isinstance(last := nodes[self.position], Node):
             kept = {x: getattr(self, x) for x in ("_hooks", "retained", "time", "label", "scope")}
             vars(self).update(vars(last) | kept, own_backward=last.own_backward)
+
+
+def _apart(g: dict[int, Array]) -> list[dict[int, Array]]:
+    """Within another loop's step, gradients that come from different results of that step each get
+    a pass of their own. The outer loop can then leave out those that it does not have."""
+    parts: dict[frozenset[Value], dict[int, Array]] = {}
+    for i, x in g.items():
+        inputs = [y for y in origins(x.value) if y.op == "input"] if type(x) is Tracer else []
+        parts.setdefault(frozenset(y for y in inputs if y.detail[0] == UPSTREAM), {})[i] = x
+    return list(parts.values())
 
 
 def parent_of(x: Any) -> Any:

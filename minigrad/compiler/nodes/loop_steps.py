@@ -11,18 +11,22 @@ import numpy as np
 from ...autograd.function import FunctionNode
 from ...core.ancestry import ancestors
 from ...core.backward import backward
+from ...core.op import Op
 from ...core.tensor import Node, Source, Storage, source_of
 from ...ops.dialect import Array
 from ...ops.patches import whole
 from ...ops.pointwise import clone
-from ..loops.loop import Loop
+from ..loops.loop import Loop, downstream
 from ..loops.repeater import Repeater
-from ..loops.reversing import Backward, StepGradient, backward_loop, to_save
+from ..loops.reversing import Reach, StepGradient, backward_loop, to_save
+from ..loops.rewinder import Rewinder
 from ..program.tracing import Trace
 from ..program.values import Value
 
 # From a Tensor for each input of a loop to its carried and stacked results, by the plain ops.
 PlainLoop = Callable[[list[Any]], list[Any]]
+SCAN = Op("scan", lambda *inputs: None, saves=True)
+UPSTREAM = "upstream of a step"  # The role of the gradients of its results.
 
 
 class LoopCode:
@@ -36,18 +40,19 @@ class LoopCode:
         self.plain: PlainLoop | None = None  # If the step depends on its inputs alone.
         self.saved = to_save(loop, gradient) if gradient else []
         self.forward = Repeater(replace(loop, stacked=[*loop.stacked, *self.saved]))
-        self._backward: dict[frozenset[int], tuple[Backward, Repeater]] = {}
+        self._backward: dict[frozenset[int], Rewinder] = {}
 
-    def backward(self, reached: Collection[int]) -> tuple[Backward, Repeater]:
+    def backward(self, reached: Collection[int]) -> Rewinder:
         if (key := frozenset(reached)) not in self._backward:
             assert self.gradient is not None
-            made = backward_loop(self.loop, self.gradient, self.saved, key)
-            self._backward[key] = made, Repeater(made.loop, gradients=True)
+            reach = Reach(self.gradient, len(self.loop.carried), key)
+            made = backward_loop(self.loop, self.gradient, self.saved, reach)
+            self._backward[key] = Rewinder(made, reach)
         return self._backward[key]
 
     @property
     def nbytes(self) -> int:
-        return self.forward.nbytes + sum(x.nbytes for _, x in list(self._backward.values()))
+        return self.forward.nbytes + sum(x.nbytes for x in list(self._backward.values()))
 
 
 def placeholder(trace: Trace, like: Any, role: str) -> Value:
@@ -71,13 +76,23 @@ def step_gradient(
     effects = trace.program.effects
     earlier, upstream, starts = len(effects), {}, []
     for place, result in results.items():
-        upstream[place] = g = placeholder(trace, result, "saved")
+        upstream[place] = g = placeholder(trace, result, UPSTREAM)
         starts.append((result, result._wrap(trace.array(g, np.zeros(g.shape, g.dtype)), Storage())))
     try:
         found = pull_back(starts, since)
         others = [source for source in found if not any(source is x for x in inputs)]
-        shares = {i: trace.value(found[x]) for i, x in enumerate([*inputs, *others]) if x in found}
-        return StepGradient(upstream, shares, effects[earlier:]), others
+        sources = {i: x for i, x in enumerate([*inputs, *others]) if x in found}
+        shares = {i: trace.value(found[x]) for i, x in sources.items()}
+        flows = {}
+        for place, result in results.items():
+            nodes = ancestors([source_of(result)], since)
+            if any(node.op is SCAN for node in nodes):  # Which hides the ways through it.
+                late = downstream(trace.program.values, [upstream[place]])
+                flows[place] = {i for i, share in shares.items() if share in late}
+            else:
+                parents = {parent for node in nodes for parent in node.parents}
+                flows[place] = {i for i, x in sources.items() if x in parents}
+        return StepGradient(upstream, shares, flows, effects[earlier:]), others
     finally:
         del effects[earlier:]
 
@@ -95,7 +110,8 @@ def pull_back(
         if source is None or (isinstance(source, Node) and source.time >= since):
             return source
         if source not in gates:
-            gates[source] = Node(clone, [source], [source, source], [None, None], {})
+            blank = np.broadcast_to(np.zeros((), source.dtype), source.shape)
+            gates[source] = Node(clone, [source], [blank, blank], [None, None], {})
             gates[source].time = since + 1 / (len(gates) + 1)  # type: ignore[assignment]
         return gates[source]
 

@@ -18,6 +18,7 @@ class Conditions(Protocol):
     def require(self, test: str, label: str) -> None: ...
     def holds(self, source: str, value: Any, label: str) -> None: ...
     def variable(self, source: str, kind: type, label: str) -> str: ...
+    def constant(self, source: str, value: Any) -> str: ...
 
 
 def is_number(x: Any) -> bool:
@@ -39,10 +40,18 @@ def pinned(x: Any) -> Any:
     return x.pinned() if type(x) is Symbol else x
 
 
+def unless_pinned(x: Any) -> Any:
+    """Once the program is held to one value of a Symbol, that value may as well be a constant."""
+    return x.example if type(x) is Symbol and x.is_pinned else x
+
+
 def computed(function: Callable[..., Any], *args: Any, form: str | None = None) -> Any:
     """`function(*args)`, which every call computes anew. `form` spells it, if it is an operator."""
-    symbol = next(x for x in args if type(x) is Symbol)
-    guards, label = symbol.guards, symbol.label
+    args = tuple(map(unless_pinned, args))
+    if not (symbols := [x for x in args if type(x) is Symbol]):
+        return function(*args)
+    guards, label, steady = symbols[0].guards, symbols[0].label, all(x.steady for x in symbols)
+    label = next((x.label for x in symbols if not x.steady), label)
     try:
         result = function(*[x.example if type(x) is Symbol else x for x in args])
     except (ArithmeticError, ValueError):
@@ -50,10 +59,11 @@ def computed(function: Callable[..., Any], *args: Any, form: str | None = None) 
     sources = [x.source if type(x) is Symbol else guards.name(x) for x in args]
     source = form.format(*sources) if form else f"{guards.name(function)}({', '.join(sources)})"
     if type(result) in (bool, np.bool_):
-        guards.require(source if result else f"not {source}", label)
+        if not steady:
+            guards.require(source if result else f"not {source}", label)
         return result
     if is_number(result):
-        return Symbol(guards, source, result, label)
+        return Symbol(guards, source, result, label, steady)
     return function(*pinned(args))
 
 
@@ -77,15 +87,26 @@ class Symbol:
     """A number that has a variable in the generated code, which every call computes anew.
 
     Whatever else the function learns about it, such as that it is not zero, becomes a guard.
+
+    A `steady` one is already guarded to keep its value, so it costs a call nothing. It still gives
+    the program that a changing one would, and so the same bits.
     """
 
-    def __init__(self, guards: Conditions, source: str, example: Any, label: str) -> None:
+    def __init__(
+        self, guards: Conditions, source: str, example: Any, label: str, steady: bool = False
+    ) -> None:
         self.guards, self.example, self.label = guards, example, label
-        self.source = guards.variable(source, type(example), label)
+        self.steady, self.is_pinned = steady, False
+        if steady:
+            self.source = guards.constant(source, example)
+        else:
+            self.source = guards.variable(source, type(example), label)
 
     def pinned(self) -> Any:
         """The exact value, which then holds this program to that value."""
-        self.guards.holds(self.source, self.example, self.label)
+        if not self.steady:
+            self.guards.holds(self.source, self.example, self.label)
+        self.is_pinned = True
         return self.example
 
     @property  # type: ignore[misc]

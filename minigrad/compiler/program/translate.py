@@ -107,6 +107,8 @@ def _exp(trace: Trace, out: Array, x: Tracer) -> Value | None:
 
 @translates(np.power)
 def _power(trace: Trace, out: Array, base: Any, exponent: Any) -> Value | None:
+    if type(exponent) is Symbol and abs(exponent) in (0, 0.5, 1, 2, 3, 4):
+        exponent = exponent.pinned()
     if type(exponent) in (int, float) and out.dtype.kind == "f":
         x: Array = trace.lift(base).astype(out.dtype)
         if exponent == 0:

@@ -1,0 +1,50 @@
+"""Tracing a function as often as it takes to make something of it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from .recording import Capture, Lessons
+
+T = TypeVar("T")
+MOST_RETRACES = 4  # To find which values change. Guards see to any that are still missed.
+
+# A trace diverts the fields of every Tensor, so one runs at a time.
+tracing_lock = threading.RLock()
+
+
+class Failure(NamedTuple):
+    capture: Capture
+    error: Exception
+
+
+def attempted(
+    lessons: Lessons, run: Callable[[Capture], None], finish: Callable[[Capture], T]
+) -> T | Failure:
+    """`run` the function until a trace teaches nothing new, and then `finish` that trace."""
+    captures: list[Capture] = []
+    failures: list[Failure] = []
+    caution = 0
+    while True:
+        captures.append(capture := Capture(lessons, caution))
+        try:
+            run(capture)
+            if not capture.state.outdated or len(captures) > MOST_RETRACES:
+                return finish(capture)
+        except Exception as error:
+            if (failed := capture.failed_function()) and failed not in lessons.opaque:
+                lessons.opaque.add(failed)
+                continue
+            failures.append(Failure(capture, error))
+            # It may need the very values of some numbers.
+            if capture.state.has_steady_symbols:
+                caution = 1
+            elif caution < 2 and lessons.history.changing:
+                caution = 2
+            else:
+                for each in captures:
+                    each.take_back()
+                # A trace with variables has guards that fit more calls.
+                return next(x for x in failures if str(x.error) == str(error))
