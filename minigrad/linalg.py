@@ -114,7 +114,10 @@ class Fit(NamedTuple):
 
 
 def _values(A: Operand) -> Any:
-    return as_operand(A).numpy()
+    x = as_operand(A)
+    if x.requires_grad:
+        x.numpy()  # Which refuses, if the gradient is being recorded.
+    return x._array
 
 
 def eigh(A: Operand, UPLO: Any = "L") -> Eigh:
@@ -140,7 +143,7 @@ def qr(A: Operand, mode: Any = "reduced") -> QR:
 
 
 def matrix_rank(A: Operand) -> Tensor:
-    return as_operand(np.asarray(np.linalg.matrix_rank(as_operand(A).numpy(force=True))))
+    return as_operand(np.linalg.matrix_rank(as_operand(A)._array))
 
 
 def pinv(A: Operand, *, rtol: Any = None) -> Tensor:

@@ -6,14 +6,15 @@ Each tensor of a tree gets a pass of its own, which spares it the zeros of all t
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..api import Tensor, adopt, cat
-from ..trees import rebuilt
+from ..api import Tensor, adopt, as_operand, cat
+from ..trees import changed, leaves, rebuilt
 from .derivatives import Argnums, Function, Run, named_after, of_argnums
-from .mapping import chunks, vmap
+from .mapping import check_randomness, chunks, vmap
 
 
 def jacrev(
@@ -34,9 +35,13 @@ def jacrev(
 def jacfwd(
     func: Function, argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "error"
 ) -> Function:
-    """The Jacobian by forward mode, whose cost grows with the size of the arguments."""
-    if randomness not in ("error", "same"):
-        raise ValueError("jacfwd calls the function once, so all columns share its random numbers")
+    """The Jacobian by forward mode, whose cost grows with the size of the arguments.
+
+    Its columns share any random numbers that `func` draws, unless `randomness` is "different".
+    """
+    check_randomness(randomness)
+    if randomness == "different":
+        return named_after(func)(partial(_with_own_draws, func, argnums, has_aux))
 
     def rows(run: Run) -> list[list[Tensor]]:
         columns = [_swept(run.pushed, i, x, None) for i, x in enumerate(run.inputs)]
@@ -66,6 +71,28 @@ def _jacobian(
         return (jacobian, run.aux) if has_aux else jacobian
 
     return transformed
+
+
+def _with_own_draws(
+    func: Function, argnums: Argnums, has_aux: bool, /, *args: Any, **kwargs: Any
+) -> Any:
+    """The function itself runs under vmap, with an example for each column."""
+    function, chosen = of_argnums(func, argnums, args, kwargs)
+    inputs = [as_operand(x) for x in leaves(chosen)]
+    sizes = [x.numel() for x in inputs]
+
+    def column(unit: Tensor) -> tuple[Any, Any]:
+        run = Run(function, (chosen,), has_aux)
+        parts = [part.reshape(x.shape) for part, x in zip(unit.split(sizes), inputs)]
+        return run.push(rebuilt(chosen, parts)), run.aux
+
+    def blocks(columns: Tensor) -> Any:
+        parts = zip(columns.movedim(0, -1).split(sizes, -1), inputs)
+        return rebuilt(chosen, [part.reshape(columns.shape[1:] + x.shape) for part, x in parts])
+
+    found, aux = vmap(column, randomness="different")(adopt(np.eye(sum(sizes))))
+    jacobian = changed(found, blocks)
+    return (jacobian, changed(aux, lambda x: x if x is None else x[0])) if has_aux else jacobian
 
 
 def _swept(carry: Function, place: int, x: Tensor, chunk_size: int | None) -> list[Tensor]:

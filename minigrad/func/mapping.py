@@ -28,8 +28,7 @@ def vmap(
     with None for a value that they share. Keyword arguments are shared. Random numbers are an
     "error", "same" for all examples or "different" for each.
     """
-    if randomness not in ("error", "same", "different"):
-        raise ValueError(f"randomness is 'error', 'same' or 'different', not {randomness!r}")
+    check_randomness(randomness)
     if randomness == "same" and chunk_size is not None:
         raise ValueError("chunks would not draw the same numbers: leave out chunk_size")
 
@@ -50,6 +49,11 @@ def vmap(
         return rebuilt(result, map(_joined, zip(*parts), ends))
 
     return transformed
+
+
+def check_randomness(randomness: str) -> None:
+    if randomness not in ("error", "same", "different"):
+        raise ValueError(f"randomness is 'error', 'same' or 'different', not {randomness!r}")
 
 
 def chunks(count: int, size: int | None) -> list[range]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from .. import stance
 from ..api import ShapeError, Tensor, stack
+from ..core.tensor import mode
 from ..heavy import LARGE
 
 Tensors: TypeAlias = list[Tensor]
@@ -41,6 +42,8 @@ def worth_compiling(length: int, carry: Tensors) -> bool:
 
 
 def plain_steps(step: Turn, carry: Tensors, xs: Tensors, rows: range) -> Steps:
+    if hasattr(mode.trace, "loop"):  # An export keeps the loop.
+        return Steps(len(rows), *mode.trace.loop(step, carry, xs, rows))
     made = []
     for row in rows:
         carry, ys, outline = step(carry, [x[row] for x in xs])
@@ -52,6 +55,11 @@ def plain_steps(step: Turn, carry: Tensors, xs: Tensors, rows: range) -> Steps:
 
 def plain_rows(cell: Cell, carries: int, count: int, reverse: bool, inputs: Tensors) -> Tensors:
     """The last carries and the outputs, from so many carries, `count` sequences, and weights."""
+    # ONNX has ops for whole recurrent layers.
+    if hasattr(mode.trace, "cell") and (
+        found := mode.trace.cell(cell, carries, count, reverse, inputs)
+    ):
+        return found  # type: ignore[no-any-return]
     xs, weights = inputs[carries : carries + count], inputs[carries + count :]
 
     def step(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors, None]:

@@ -7,7 +7,7 @@ import pytest
 from compiled import assert_close, assert_compiles, assert_ran, programs
 
 import minigrad
-from minigrad import autograd, nn
+from minigrad import autograd, nn, trees
 from minigrad.autograd import Function, Op
 from minigrad.autograd.tangents import tangents
 from minigrad.core.tensor import mode, source_of
@@ -231,6 +231,33 @@ def test_one_value_can_be_written_through_a_mask():
 
     x = randn(3, 4)
     assert_close(vmap(grad(rectified))(x), 8 * x.relu())
+
+
+def test_each_column_of_a_jacobian_may_have_its_own_draws():
+    def scaled(a, b):
+        return {"y": (a.sum() + b) * minigrad.rand(()).expand(2)}, a
+
+    a, b = minigrad.ones(2, 3), minigrad.tensor(1.0)
+    jacobian, aux = jacfwd(scaled, (0, 1), has_aux=True, randomness="different")(a, b)
+    of_a, of_b = jacobian["y"]
+    assert (of_a.shape, of_b.shape) == ((2, 2, 3), (2,))
+    assert aux.equal(a) and of_a[0].equal(of_a[1])
+    assert len({*of_a.flatten().tolist(), *of_b.tolist()}) == 7
+    assert_close(
+        jacfwd(minigrad.cumprod, randomness="different")(a + 1, 1),
+        jacfwd(minigrad.cumprod)(a + 1, 1),
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["svd", "svdvals", "eigh", "eigvalsh", "qr", "pinv", "matrix_rank", "lstsq", "nuc"]
+)
+def test_decompositions_are_mapped(name):
+    linalg, stack = minigrad.linalg, minigrad.randn(2, 3, 4, 4, dtype=minigrad.float64)
+    others = {"lstsq": lambda a: linalg.lstsq(a, a[0])[0], "nuc": lambda a: linalg.norm(a, "nuc")}
+    function = others.get(name) or getattr(linalg, name)
+    got = vmap(vmap(function), 1)(stack)
+    assert_close(trees.changed(got, lambda x: x[2, 1]), function(stack[1, 2]))
 
 
 def test_dropout_is_the_same_or_different():

@@ -80,7 +80,7 @@ class History:
 
 class OuterObjects:
     """With `symbolic`, a number becomes a Symbol even if it has never changed. The program, and so
-    its rounding, then does not depend on the `history`. Without that, nothing is taken to change."""
+    its rounding, then does not depend on the `history`. With none, nothing is taken to change."""
 
     def __init__(
         self,

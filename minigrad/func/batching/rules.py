@@ -177,6 +177,13 @@ def _dot(n: int, a: Any, b: Any) -> Array:
     return _matmul(n, a, b) if b.ndim <= n + 2 else _one_by_one(np.dot, n, a, b)
 
 
+def _on_matrices(function: Any, n: int, x: Array, *args: Any, **kwargs: Any) -> Any:
+    """NumPy's decompositions take stacks of matrices, and a stack of vectors would pass for one."""
+    if x.ndim < n + 2:
+        return _one_by_one(function, n, x, *args, **kwargs)
+    return function(x, *args, **kwargs)
+
+
 def _each(rule: Rule, *functions: Any) -> dict[Any, Rule]:
     return {function: partial(rule, function) for function in functions}
 
@@ -188,6 +195,8 @@ RULES: dict[Any, Rule] = {
     # These work on the last axes, and take any before them.
     **_each(_pointwise, windows.to_windows, linalg.solution, linalg.lower_root),
     **_each(_pointwise, linalg.log_determinant, linalg.determinant_sign),
+    **_each(_on_matrices, np.linalg.svd, np.linalg.svdvals, np.linalg.eigh, np.linalg.eigvalsh),
+    **_each(_on_matrices, np.linalg.qr, np.linalg.pinv, np.linalg.matrix_rank),
     **_each(_over_axes, np.sum, np.mean, np.prod, np.max, np.min, np.amax, np.amin),
     **_each(_over_axes, np.any, np.all, np.std, np.var, np.flip),
     **{f: partial(_along, f, None) for f in (np.argmax, np.argmin, np.cumsum, np.cumprod)},
