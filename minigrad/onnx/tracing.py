@@ -13,11 +13,10 @@ from operator import getitem
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ..core.tensor import Tensor
 from ..ops import dialect
-from ..ops.dialect import Array, Key, Recorded, StandIn
+from ..ops.array_like import ArrayLike
+from ..ops.dialect import Array, Key, StandIn
 from ..ops.dialect_table import DIALECT
 from ..ops.windows import Window
 from .steps import Line, Operation, Run, refusal, replaced
@@ -27,8 +26,6 @@ _LIBRARIES = tuple(
 )
 _ABOUT_SHAPES = (np.shape, np.ndim, np.size, np.may_share_memory, np.result_type, dialect.require)
 _COPIES = (dialect.contiguous, np.copy, dialect.read_only)
-_REDUCERS = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min}
-_METHODS = ("sum", "mean", "max", "min", "argmax", "argmin", "any", "all", "copy", "swapaxes")
 
 
 def users_line() -> Line:
@@ -105,7 +102,7 @@ class Recorder:
         if function not in self.exportable and function not in _COPIES:
             name = DIALECT[function].name if function in DIALECT else function.__name__
             cause = f"ONNX has no op for {name}"
-            replaced((args, options), Traced, lambda x: x.known(cause))
+            replaced((args, options), Traced, lambda x: x.values_unless(cause))
             return self.lift(result) if isinstance(result, np.ndarray | np.generic) else result
         first, views = args[0], []
         args, options = replaced((args, options), Traced | np.ndarray, self.step_of)
@@ -135,7 +132,7 @@ class Memory:
     kept: bool = False
 
 
-class Traced(Recorded, NDArrayOperatorsMixin):
+class Traced(ArrayLike):
     """Some memory, seen through a route of views."""
 
     def __init__(
@@ -146,7 +143,6 @@ class Traced(Recorded, NDArrayOperatorsMixin):
         step: Operation | None = None,
     ) -> None:
         self.memory, self.example, self.route = memory, np.asarray(example), route
-        self.call = memory.recorder.call
         self._step, self._taken_from = step or memory.step, memory.step
 
     @property
@@ -162,7 +158,7 @@ class Traced(Recorded, NDArrayOperatorsMixin):
         return step
 
     def __getitem__(self, key: Any) -> Array:
-        return self.call(getitem, self, _without_masks(key))
+        return self.run(getitem, self, _without_masks(key))
 
     def __setitem__(self, key: Any, values: Any) -> None:
         if self.memory.kept:
@@ -180,11 +176,11 @@ class Traced(Recorded, NDArrayOperatorsMixin):
             new: Array = np.broadcast_to(values[(0,) * spare] if spare > 0 else values, self.shape)
             new = np.reshape(new, base.shape) if self.route else new
         elif (margins := self._margins(key, values)) is not None:
-            new = self.call(np.pad, values, margins, constant_values=self.example.item(0))
+            new = self.run(np.pad, values, margins, constant_values=self.example.item(0))
         else:
-            step = self._viewed(self.call(numbered, whole).step)
+            step = self._viewed(self.run(numbered, whole).step)
             places = Traced(Memory(recorder, step), np.zeros(step.shape, step.dtype))[key]
-            new = self.call(overwritten, whole, places, values)
+            new = self.run(overwritten, whole, places, values)
         step = new.step
         self.example[_examples(key)] = values.example
         self.memory.step = step
@@ -209,65 +205,32 @@ class Traced(Recorded, NDArrayOperatorsMixin):
 
     # What the ops ask of an ndarray.
 
-    def __getattr__(self, name: str) -> Any:
+    def run(self, function: Any, /, *args: Any, **options: Any) -> Any:
+        return self.memory.recorder.call(function, *args, **options)
+
+    def attribute(self, name: str) -> Any:
         if name in ("shape", "ndim", "size", "dtype", "itemsize", "flags", "strides"):
             return getattr(self.example, name)
-        if name in _METHODS:
-            return lambda *args, **options: getattr(np, name)(self, *args, **options)
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(name)
-        cause = "it branches on a tensor or reads its value, as `if` and item() do"
-        return getattr(self.known(f"{cause}. Choose with minigrad.where instead"), name)
-
-    @property
-    def T(self) -> Array:
-        return self.call(np.transpose, self)
-
-    @property
-    def mT(self) -> Array:
-        return self.call(np.swapaxes, self, -2, -1)
-
-    def reshape(self, *shape: Any) -> Array:
-        return self.call(np.reshape, self, shape[0] if len(shape) == 1 else shape)
+        return getattr(self.known(f"uses ndarray.{name}"), name)
 
     def astype(self, dtype: Any, order: Any = "K", copy: bool = True) -> Array:
         if not copy and dtype == self.dtype:
             return self
-        return self.call(dialect.cast, self, np.dtype(dtype))
-
-    def __len__(self) -> int:
-        return len(self.example)
+        return self.run(dialect.cast, self, np.dtype(dtype))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        if any(isinstance(x, Tensor) for x in inputs):
-            return NotImplemented
-        (out,) = options.pop("out", (None,))
-        if method == "reduce" and ufunc in _REDUCERS:
-            result = self.call(_REDUCERS[ufunc], *inputs, **{"axis": 0} | options)
-        elif method == "at":
+        if method == "at":
             refuse(f"ONNX has no op for {ufunc.__name__}.at")
-        else:
-            function = ufunc if method == "__call__" else getattr(ufunc, method)
-            result = self.call(function, *inputs, **options)
-        if out is None:
-            return result
-        self._indexable(out)[...] = result
-        return out
+        return super().__array_ufunc__(ufunc, method, *inputs, **options)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if any(isinstance(x, Tensor) for x in args):
-            return NotImplemented
-        return self.call(function, *args, **options)
+    def known(self, use: str) -> Array:
+        return self.values_unless(f"it {use}. To choose between values, use minigrad.where")
 
-    # Values may leave the trace only if no input can change them.
-
-    def known(self, cause: str) -> Array:
+    def values_unless(self, cause: str) -> Array:
+        """Values may leave the trace only if no input can change them."""
         if not self.step.fixed:
             refuse(cause)
         return self.example
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.known("it hands a tensor's values to NumPy"), dtype)
 
 
 def _examples(tree: Any) -> Any:
@@ -284,7 +247,7 @@ def _without_masks(key: Any) -> Key:
             parts.append(part)
         elif isinstance(part, Traced):
             cause = "the shape of x[mask] depends on the values. Choose with minigrad.where instead"
-            parts += np.nonzero(part.known(cause))
+            parts += np.nonzero(part.values_unless(cause))
         else:
             parts += np.nonzero(part)
     return tuple(parts)

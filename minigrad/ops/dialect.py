@@ -46,22 +46,6 @@ def indexable(x: Array, *others: Any) -> Array:
     return x
 
 
-class Recorded(StandIn):
-    """A StandIn in a trace. Python gets at its value through `item` alone, which may refuse."""
-
-    __slots__ = ()
-    item: Callable[..., Any]
-
-    def __bool__(self) -> bool:
-        return bool(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __index__(self) -> int:
-        return self.item().__index__()  # type: ignore[no-any-return]
-
-
 def overridable(function: Callable[P, Array]) -> Callable[P, Array]:
     """Let a StandIn among the arguments take over the call."""
 

@@ -207,7 +207,7 @@ def test_pytorchs_other_arguments():
         (lambda x: x.erfinv(), r"no op for erfinv.\n.*test_export.py, line \d+: .*x\.erfinv"),
         (lambda x: x if x.sum() > 0 else -x, r"branches on a tensor.*\n.*if x.sum\(\) > 0"),
         (lambda x: x[x > 0], "depends on the values"),
-        (lambda x: minigrad.tensor(x.numpy()), "values to NumPy"),
+        (lambda x: minigrad.tensor(x.numpy()), "as NumPy and print do"),
         (lambda x: F.dropout(x), "random numbers"),
         (lambda x: x * len(x) ** 0.5, "follows a size"),
         (lambda x: x * min(len(x), 500), "follows a size"),

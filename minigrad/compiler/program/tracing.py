@@ -14,9 +14,9 @@ from operator import attrgetter
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ...ops.dialect import Array, Recorded, StandIn
+from ...ops.array_like import ArrayLike
+from ...ops.dialect import Array, StandIn
 from ..errors import CompileError, RunEagerly
 from .symbols import Symbol
 from .values import Call, Program, Value, View
@@ -137,7 +137,7 @@ class Trace:
         return self.array(self.program.effects[-1], result)
 
 
-class Tracer(Recorded, NDArrayOperatorsMixin):
+class Tracer(ArrayLike):
     """An array in a trace: some memory, seen through some views."""
 
     def __init__(
@@ -217,22 +217,13 @@ class Tracer(Recorded, NDArrayOperatorsMixin):
 
     # What the engine and the rules ask of an ndarray.
 
-    def __getattr__(self, name: str) -> Any:
+    def run(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self.trace.run(function, *args, **kwargs)
+
+    def attribute(self, name: str) -> Any:
         if name in ("itemsize", "flags", "strides"):
             return getattr(self.example, name)
-        if name in ("sum", "mean", "max", "min", "argmax", "argmin", "any", "all", "std", "copy"):
-            return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(name)
         raise RunEagerly(f"it uses ndarray.{name}")
-
-    @property
-    def T(self) -> Array:
-        return self.trace.run(np.transpose, self)
-
-    @property
-    def mT(self) -> Array:
-        return self.trace.run(np.swapaxes, self, -2, -1)
 
     def reshape(self, *shape: Any) -> Tracer:
         return self.viewed(View("reshape", shape[0] if len(shape) == 1 else shape))
@@ -242,9 +233,6 @@ class Tracer(Recorded, NDArrayOperatorsMixin):
             return self
         return self.trace.array(self.trace.value(self, dtype), self.example.astype(dtype, order))
 
-    def __len__(self) -> int:
-        return len(self.example)
-
     def __getitem__(self, key: Any) -> Array:
         return self.trace.run(np.ndarray.__getitem__, self, key)
 
@@ -252,25 +240,10 @@ class Tracer(Recorded, NDArrayOperatorsMixin):
         self.trace.run(np.ndarray.__setitem__, self, key, values)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if _outranked(inputs):
-            return NotImplemented
-        (out,) = kwargs.pop("out", (None,))
-        if method == "at" or not (out is None or isinstance(out, Tracer)):
+        (out,) = kwargs.get("out", (self,))
+        if method == "at" or not isinstance(out, StandIn):
             raise CompileError(f"it writes to a NumPy array, with {ufunc.__name__}")
-        if method == "reduce" and ufunc in _REDUCERS:
-            axis = inputs[1] if len(inputs) > 1 else kwargs.pop("axis", 0)
-            result = self.trace.run(_REDUCERS[ufunc], inputs[0], axis, **kwargs)
-        elif method == "__call__" and not kwargs:
-            result = self.trace.run(ufunc, *inputs)
-        else:
-            result = self.trace.record(getattr(ufunc, method), None, *inputs, **kwargs)
-        if out is None:
-            return result
-        out.write(result)
-        return out
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return NotImplemented if _outranked(args) else self.trace.run(function, *args, **kwargs)
+        return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
 
     # Leaving the trace is sound only for what never changes.
 
@@ -278,18 +251,6 @@ class Tracer(Recorded, NDArrayOperatorsMixin):
         if not self.memory.constant:
             refuse(f"it {use}, and that can differ from call to call")
         return self.example
-
-    def item(self) -> Any:
-        return self.known("branches on a tensor or reads its value, as `if` and item() do").item()
-
-    def tolist(self) -> Any:
-        return self.known("reads a tensor's values with tolist()").tolist()
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.known("needs a tensor's values, as NumPy and print do"), dtype)
-
-
-_REDUCERS = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min}
 
 
 def trace_of(*args: Any) -> Trace:
@@ -344,8 +305,3 @@ def _traced(tree: Any) -> list[Any]:
     found: list[Any] = []
     _replaced(tree, found.append)
     return found
-
-
-def _outranked(args: Any) -> bool:
-    """A Tensor among the arguments goes first, so that it can record the op."""
-    return any(isinstance(x, StandIn) and not isinstance(x, Tracer) for x in args)
