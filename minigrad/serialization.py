@@ -93,8 +93,8 @@ def load(f: File, map_location: Any = None, *, weights_only: bool = True, mmap: 
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as file:
             return load(file)
-    name, data = getattr(f, "name", "this file"), f.read()
-    arrays, metadata = _read(name, data)
+    name = getattr(f, "name", "this file")
+    arrays, metadata = _read(name, f.read())
     if "minigrad" not in metadata:
         return {key: tensor(array) for key, array in arrays.items()}
     try:

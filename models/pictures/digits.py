@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from ..images import Images, Size
+from ..images import MNIST_SIZE, Images, Size
 from .files import flatten
-from .framing import frame
+from .framing import already_framed, frame
 from .grouping import grouped
 from .ink import Ink, find_ink
 from .lines import in_lines, separators, slope_of
@@ -47,7 +47,10 @@ def find_digits(picture: Image.Image, size: Size) -> list[list[Found]]:
 
 def normalise(picture: Image.Image, size: Size) -> Images | None:
     """A picture that is known to hold one digit as an image of `size`, or None if it is blank."""
-    digits, _ = _writing(find_ink(flatten(picture)))
+    picture = flatten(picture)
+    if size == MNIST_SIZE and (image := already_framed(picture)) is not None:
+        return image
+    digits, _ = _writing(find_ink(picture))
     if not digits:
         return None
     main = max(digits, key=lambda mark: mark.area)

@@ -90,10 +90,9 @@ def _upright(picture: Image.Image) -> Image.Image:
 def _opaque(picture: Image.Image) -> Image.Image:
     if picture.mode.startswith(("I", "F")):  # more than 8 bits, which `convert` would clip
         picture = Image.fromarray(stretched(np.asarray(picture)))
-    transparent = picture.has_transparency_data
-    picture = picture.convert("RGBA" if transparent else "RGB")
-    if not transparent:
-        return picture
+    if not picture.has_transparency_data:
+        return picture if picture.mode == "RGB" else picture.convert("RGB")  # which would copy it
+    picture = picture.convert("RGBA")
     page = Image.new("RGB", picture.size, _backdrop(picture))
     page.paste(picture, mask=picture)
     return page

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from ..images import SMALL_SIZE, Images, Pixels, Size, as_bytes
+from ..images import MNIST_SIZE, SMALL_SIZE, Images, Pixels, Size, as_bytes
 
 Mask = NDArray[np.bool_]
 
@@ -33,6 +33,19 @@ def frame(ink: Images, size: Size) -> Images:
         strokes = resize(ink > 0.5, shape, Image.Resampling.BOX) > 0
     strokes = strokes[bounds(strokes)]
     return _like_small_digits(strokes) if size == SMALL_SIZE else _centred(_evened(strokes), size)
+
+
+def already_framed(picture: Image.Image) -> Images | None:
+    """The image in an RGB picture that has MNIST's very size, box and centre, as its PNGs do."""
+    if picture.size != MNIST_SIZE:
+        return None
+    grey = np.asarray(picture.convert("L"), np.float32) / 255
+    ink = 1 - grey if np.median(grey) > 0.5 else grey
+    if np.median(ink) > 0.02 or ink.max() < 0.9:
+        return None
+    across = max(ink[bounds(ink > 0.2)].shape)
+    off_centre = abs(np.subtract(ndimage.center_of_mass(ink), 14)).max()
+    return ink if 18 <= across <= 20 and off_centre < 0.75 else None
 
 
 def redraw(images: Pixels, size: Size) -> Pixels:

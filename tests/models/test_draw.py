@@ -183,6 +183,18 @@ def test_selected_text_does_not_cut_strokes_and_clear_can_be_undone(page):
     assert verdict(page) == "Read as 7"
 
 
+def test_keys_clear_and_undo_and_a_late_answer_is_not_shown(page, server):
+    stroke(page, SEVEN)
+    assert verdict(page) == "Read as 7"
+    with server.model_lock:  # which holds up every answer
+        with page.expect_request(lambda request: request.method == "POST"):
+            stroke(page, [(0.3, 0.2)])
+        page.keyboard.press("Escape")
+    assert verdict(page) == "No digit yet"
+    page.keyboard.press("Control+z")
+    assert verdict(page) == "Read as 7"
+
+
 def test_no_old_answer_stays_when_the_server_is_silent(page, server):
     stroke(page, SEVEN)
     assert verdict(page) == "Read as 7"

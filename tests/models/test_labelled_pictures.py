@@ -84,6 +84,16 @@ def test_a_folder_and_its_zip(tmp_path, name):
     assert labels_of(folder) == labels_of(tmp_path / archive) == expected
 
 
+@pytest.mark.parametrize("paper", [0, 255])
+def test_only_a_picture_that_is_framed_as_mnists_are_is_taken_as_it_is(paper):
+    image = as_bytes(normalise(digit_picture(3), (28, 28)))
+    image = np.where(image > 250, image, 0)  # Thinner strokes than framing leaves.
+    for shift, kept in [(0, True), (3, False)]:
+        moved = np.roll(image, shift, axis=1)
+        picture = Image.fromarray(255 - moved if paper else moved)
+        assert np.array_equal(as_bytes(normalise(picture, (28, 28))), moved) == kept
+
+
 def test_a_list_may_be_the_source_and_what_it_omits_is_counted(tmp_path, caplog):
     write(tmp_path, UNNAMED | {"labels.csv": "a.png,4"})
     assert labels_of(tmp_path / "labels.csv") == labels_of(tmp_path) == [[4]]

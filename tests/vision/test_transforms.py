@@ -93,6 +93,8 @@ def test_moves_by_hand():
     assert functional.pad(x, (1, 0), padding_mode="reflect")[0, 0].tolist() == [1, 0, 1, 2, 1]
     assert functional.rotate(x[..., :2], 90).tolist() == [[[1, 4], [0, 3]]]
     assert functional.affine(x, 0, (1, 0), 1, 0, fill=9).tolist() == [[[9, 0, 1], [9, 3, 4]]]
+    moved = functional.affine(x.expand(2, 2, 3), 0, (0, 1), 1, 0, fill=[7, 8])
+    assert moved.tolist() == [[[7, 7, 7], [0, 1, 2]], [[8, 8, 8], [0, 1, 2]]]
     assert functional.resize(picture("L"), 6).size == (8, 6)
 
 

@@ -74,19 +74,31 @@ def _warp(
     if isinstance(img, Image.Image):
         settings = back.ravel().tolist(), for_pillow(interpolation)
         return img.transform(size, Image.Transform.AFFINE, *settings, fillcolor=fill_for(img, fill))
-    x, y = np.meshgrid(np.arange(size[0]) + 0.5, np.arange(size[1]) + 0.5)
-    sources = np.stack([x, y, np.ones_like(x)], -1) @ back.T / img.shape[:-3:-1] * 2 - 1
-    mode = InterpolationMode(interpolation).value
+    x, y = np.arange(size[0]) + 0.5, np.arange(size[1])[:, None] + 0.5
+    columns, rows = (a * x + (b * y + c) for a, b, c in back.tolist())
+    if (mode := InterpolationMode(interpolation)) is NEAREST:
+        return _nearest(img, rows, columns, 0 if fill is None else fill)
+    sources = np.stack([columns, rows], -1) / img.shape[:-3:-1] * 2 - 1
 
     def sample(batch: Tensor) -> Tensor:
         grid = tensor(sources, dtype=batch.dtype).expand(len(batch), -1, -1, -1)
-        result = F.grid_sample(batch, grid, mode)
-        if fill is None:
+        result = F.grid_sample(batch, grid, mode.value)
+        if not np.any(fill):
             return result
-        inside = F.grid_sample(batch.new_ones(batch[:, :1].shape), grid, mode)
+        inside = F.grid_sample(batch.new_ones(batch[:, :1].shape), grid, mode.value)
         return result * inside + (1 - inside) * batch.new_tensor(fill).reshape(-1, 1, 1)
 
     return as_float_batch(sample, img)
+
+
+def _nearest(img: Tensor, rows: Array, columns: Array, fill: Any) -> Tensor:
+    """The pixel at each place, in one lookup. This is the default, and so worth a shortcut."""
+    height, width = img.shape[-2:]
+    rows, columns = (np.rint(at - 0.5).astype(np.int64) for at in (rows, columns))
+    inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+    picked = img.flatten(-2)[..., (rows * width + columns) * inside]
+    filling = img.new_tensor(fill)
+    return picked.where(inside, filling.reshape(-1, 1, 1) if filling.numel() > 1 else filling)
 
 
 class RandomRotation(Module):
