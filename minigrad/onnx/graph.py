@@ -10,30 +10,38 @@ from onnx import helper, numpy_helper
 from .steps import Operation, Size
 
 INT, BOOL = np.dtype(np.int64), np.dtype(np.bool_)
-_AXES_AS_INPUT = {"ReduceSum": 13, "Unsqueeze": 13}  # From which opset on. For the rest, 18.
+# From which opset on. For the rest, 18.
+_AXES_AS_INPUT = {"ReduceSum": 13, "Squeeze": 13, "Unsqueeze": 13}
 
 
 class Graph:
     def __init__(self, opset: int, taken: Sequence[str]) -> None:
         self.opset, self.taken = opset, set(taken)
-        self.names: dict[Operation, str] = {}
+        self.names: dict[Operation, Any] = {}  # A list, for a step with several results.
         self.nodes: list[onnx.NodeProto] = []
+        self.reads: dict[str, set[str]] = {}  # By a node's name. Its body's reads count too.
         self.arrays: dict[str, Any] = {}
         self._made: dict[Any, str] = {}  # So that nothing is stored or computed twice.
 
-    def _fresh(self, name: str) -> str:
+    def fresh(self, name: str) -> str:
         while name in self.taken:
             name += "_"
         self.taken.add(name)
         return name
 
+    def node(
+        self, kind: str, inputs: Sequence[str], count: int, reads: Any = (), **attributes: Any
+    ) -> list[str]:
+        """Add a node with so many results."""
+        outputs = [self.fresh(f"{kind}_{len(self.taken)}") for _ in range(count)]
+        self.nodes.append(helper.make_node(kind, inputs, outputs, outputs[0], **attributes))
+        self.reads[outputs[0]] = {*inputs, *reads}
+        return outputs
+
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
-        """Add a node. Of TopK, which has two results, this is the indices."""
         key = kind, inputs, repr(attributes)
         if key not in self._made:
-            name = self._made[key] = self._fresh(f"{kind}_{len(self.nodes)}")
-            outputs = [self._fresh(f"{name}_values"), name] if kind == "TopK" else [name]
-            self.nodes.append(helper.make_node(kind, inputs, outputs, name, **attributes))
+            (self._made[key],) = self.node(kind, inputs, 1, **attributes)
         return self._made[key]
 
     def along(self, kind: str, x: str, axes: Sequence[int], **attributes: Any) -> str:
@@ -46,7 +54,7 @@ class Graph:
     def constant(self, array: Any, name: str = "") -> str:
         key = array.dtype, array.shape, array.tobytes()
         if key not in self._made:
-            self._made[key] = self._fresh(name or f"constant_{len(self.arrays)}")
+            self._made[key] = self.fresh(name or f"constant_{len(self.arrays)}")
             self.arrays[self._made[key]] = array
         return self._made[key]
 
@@ -85,21 +93,41 @@ class Graph:
     def reshaped(self, x: str, shape: Any) -> str:
         return self.op("Reshape", x, self.ints(shape))
 
+    def _needed(self, nodes: list[Any], outputs: list[Any]) -> tuple[list[Any], set[str]]:
+        """The nodes that the outputs need, and all the names that those read."""
+        kept, needed = [], {name for name, _, _ in outputs}
+        for node in reversed(nodes):
+            if needed.intersection(node.output):
+                kept.append(node)
+                needed.update(self.reads.get(node.name, node.input))
+        return kept[::-1], needed
+
+    def _copies(self, results: Sequence[Operation], outputs: list[Any]) -> list[Any]:
+        pairs = zip(results, outputs)
+        return [helper.make_node("Identity", [self.of(step)], [end[0]]) for step, end in pairs]
+
+    def body(self, inputs: list[Any], results: Sequence[Operation]) -> tuple[Any, set[str]]:
+        """Move the nodes that depend on a loop's inputs into a graph of their own.
+
+        The rest run once, before the loop. Also gives the names that the body reads.
+        """
+        outputs = [(self.fresh("result"), x.dtype, [None] * x.ndim) for x in results]
+        ends, inner = self._copies(results, outputs), {name for name, _, _ in inputs}
+        for node in self.nodes:
+            inner.update(node.output if inner & self.reads[node.name] else ())
+        nodes, needed = self._needed([x for x in self.nodes if x.name in inner] + ends, outputs)
+        self.nodes = [x for x in self.nodes if x.name not in inner]
+        graph = helper.make_graph(nodes, self.fresh("body"), _typed(inputs), _typed(outputs))
+        return graph, needed - inner
+
     def model(
         self, inputs: list[Any], outputs: list[Any], results: list[Operation]
     ) -> onnx.ModelProto:
         """Inputs and outputs are each a name, a dtype and a shape. What none needs is left out."""
-        nodes, needed = [], {name for name, _, _ in outputs}
-        ends = [
-            helper.make_node("Identity", [self.of(step)], [output[0]])
-            for step, output in zip(results, outputs)
-        ]
-        for node in reversed(self.nodes + ends):
-            if needed.intersection(node.output):
-                nodes.append(node)
-                needed.update(node.input)
+        ends = self._copies(results, outputs)
+        nodes, needed = self._needed(self.nodes + ends, outputs)
         arrays = [numpy_helper.from_array(x, n) for n, x in self.arrays.items() if n in needed]
-        graph = helper.make_graph(nodes[::-1], "main", _typed(inputs), _typed(outputs), arrays)
+        graph = helper.make_graph(nodes, "main", _typed(inputs), _typed(outputs), arrays)
         opsets = [helper.make_opsetid("", self.opset)]
         return helper.make_model_gen_version(graph, opset_imports=opsets, producer_name="minigrad")
 

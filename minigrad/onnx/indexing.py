@@ -5,7 +5,7 @@ from typing import Any
 
 from ..ops.dialect import Key
 from .graph import INT, Graph
-from .steps import Operation
+from .steps import Operation, spelled_out
 
 _ALL, _FAR = slice(None), 2**62
 
@@ -16,9 +16,7 @@ def index(g: Graph, out: Operation, x: Operation, key: Key) -> str:
 
 def _indexed(g: Graph, x: str, ndim: int, key: Key) -> str:
     """First the slices, then new axes, then single indices, and last the arrays."""
-    parts = list(key) if ... in key else [*key, ...]
-    dots = parts.index(...)
-    parts[dots : dots + 1] = [_ALL] * (ndim + 1 - sum(part is not None for part in parts))
+    parts = spelled_out(key, ndim)
     for axis, cut in enumerate(part for part in parts if part is not None):
         if isinstance(cut, slice) and cut != _ALL:
             step = cut.step or 1

@@ -1,8 +1,10 @@
 """Tracing a model at its example's size, and at other sizes of each dynamic axis."""
 
+import traceback
 from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager
-from math import prod
+from itertools import combinations
+from math import ceil, prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,12 +15,18 @@ from ..core.grad_mode import no_grad
 from ..core.tensor import Storage, mode
 from ..nn import Module
 from ..stance import set_stance
+from .callers import is_library
+from .loops import LoopRecorder
 from .sizes import Sizes, check_alike
-from .steps import ExportError, Run
+from .steps import ExportError, Run, fixed_axis
 from .tracing import Recorder
+from .watching import Watch, lengths_in
 
 Axes: TypeAlias = dict[str, list[tuple[int, int]]]  # For each name, which axes of which inputs.
-LONGEST, MOST_ELEMENTS = 1000, 2**22  # An axis grows until it, or some array, is past its limit.
+LONGEST, MOST_ELEMENTS = 1000, 2**17  # An axis grows until it, or some array, is past its limit.
+FEW = (1, 2, 3, 4, 7)  # The sizes to try first, since they cost next to nothing.
+MOST_CALLS = 1000  # Or until a loop over it takes so many steps.
+MOST_FOR_A_CUT = 2**28  # Elements that an array may come to, if it grows as the axis squared.
 
 
 class Prober:
@@ -27,9 +35,11 @@ class Prober:
     ) -> None:
         self.model, self.call, self.names, self.exportable = model, call, names, exportable
         self.arrays = [x.numpy(force=True) for x in trees.leaves(call) if isinstance(x, Tensor)]
+        self.rolling, self.has_loops = True, False
 
-    def trace(self, arrays: list[Any]) -> Run:
-        recorder = Recorder(self.exportable)
+    def trace(self, arrays: list[Any], watch: Watch | None = None) -> Run:
+        recorder = LoopRecorder(self.exportable, watch)
+        recorder.rolling = self.rolling
         given = [recorder.input(array, name) for array, name in zip(arrays, self.names)]
         inputs, tensors = [x.step for x in given], (Tensor._wrap(x, Storage()) for x in given)
         args, kwargs = trees.changed(
@@ -40,54 +50,135 @@ class Prober:
             if not results or not all(isinstance(x, Tensor) for x in results):
                 kinds = ", ".join(type(x).__name__ for x in results) or "None"
                 raise ExportError(f"a model must return tensors to be exported, not {kinds}")
+            self.has_loops |= any(step.depth for step in recorder.steps)
             return recorder.finished(inputs, [recorder.step_of(x._array) for x in results])
 
     def runs(self, axes: Axes) -> list[Run]:
         """The first is the example's, made to hold for every size of the axes."""
-        runs, lengths = [self.trace(self.arrays)], {}
-        for name, places in axes.items():
-            lengths[name], *others = {self.arrays[number].shape[axis] for number, axis in places}
-            if others or not lengths[name]:
-                raise ValueError(f"the axes named {name!r} need one size, above 0, in the example")
-        failures: list[Exception] = []
-
-        def probe(sizes: dict[str, int]) -> int:
-            """Add a run, and give the size of its largest array, or 0 if the model fails."""
-            try:
-                runs.append(self.trace(self._resized(axes, sizes)))
-            except ExportError:
+        try:
+            self.rolling = True
+            return Probes(self, axes).runs
+        except ExportError:
+            if not self.has_loops:
                 raise
-            except Exception as error:
-                failures.append(error)
-                return 0
-            check_alike(runs[0], runs[-1])
-            return max(prod(step.shape) for step in runs[-1].steps)
+        self.rolling = False  # A carry that broadcasts is steady at some sizes only.
+        return Probes(self, axes).runs
 
-        for name, length in lengths.items():
-            sizes = sorted({length + 1, length + 2, 2 * length, 3 * length, 1, 2, 3} - {length})
-            largest = {size: found for size in sizes if (found := probe({name: size}))}
-            if len(largest) < 2:
-                raise ExportError(
-                    f"cannot export to ONNX: the model fails at other sizes of the axis {name!r}, "
-                    f"so it cannot be one of the dynamic_axes. (Axes that must agree need the same "
-                    f"name.) It raises: {failures[-1]}"
-                ) from failures[-1]
-            size = max(largest)  # A model may treat only large inputs in another way.
-            elements = largest[size]
-            while size < LONGEST and 0 < elements < MOST_ELEMENTS // 2:
-                size = 4 * size + 1
-                elements = probe({name: size})
-        for times in (2, 3) if len(axes) > 1 else ():  # Only this tells a sum from a product.
-            probe({name: times * n + i for i, (name, n) in enumerate(lengths.items())})
-        Sizes(runs)
-        return runs
 
-    def _resized(self, axes: Axes, sizes: dict[str, int]) -> list[Any]:
-        arrays = list(self.arrays)
+class Probes:
+    """Runs at enough sizes of the axes to show what the model does at all of them."""
+
+    def __init__(self, prober: Prober, axes: Axes) -> None:
+        self.prober, self.axes, self.example = prober, axes, {}
+        for name, places in axes.items():
+            self.example[name], *others = {prober.arrays[i].shape[axis] for i, axis in places}
+            if others or not self.example[name]:
+                raise ValueError(f"the axes named {name!r} need one size, above 0, in the example")
+        self.runs, self.sizes = [prober.trace(prober.arrays)], [self.example]
+        self.failure: Exception | None = None
+        small = {name: 2 + i for i, name in enumerate(axes)}
+        base = small if len(axes) > 1 and self._probe(small) else self.example
+        for name in axes:
+            self._vary(name, base)
+        for times in (2, 3, 5) if len(axes) > 1 else ():  # Only this tells a sum from a product.
+            self._probe({name: times * n + i for i, (name, n) in enumerate(base.items())})
+        if axes:
+            self._pass_cuts(self._watch())
+        Sizes(self.runs)
+
+    def _arrays(self, sizes: dict[str, int]) -> list[Any]:
+        arrays = list(self.prober.arrays)
         for name, size in sizes.items():
-            for number, axis in axes[name]:
+            for number, axis in self.axes[name]:
                 arrays[number] = arrays[number].take(np.arange(size), axis, mode="wrap")
         return arrays
+
+    def _probe(self, sizes: dict[str, int]) -> bool:
+        """Add a run, unless the model fails."""
+        try:
+            self.runs.append(self.prober.trace(self._arrays(sizes)))
+        except ExportError:
+            raise
+        except Exception as error:
+            self.failure = error
+            return False
+        self.sizes.append(sizes)
+        check_alike(self.runs[0], self.runs[-1])
+        return True
+
+    def _vary(self, name: str, base: dict[str, int]) -> None:
+        """Try sizes of one axis, while the others stay at their `base`."""
+        length = self.example[name]
+        working = [n for n in FEW if n != length and self._probe(base | {name: n})]
+        if len(working) < len(FEW) - 1 or _largest(self.runs[0]) < MOST_ELEMENTS:
+            near = sorted({length + 1, length + 2, 2 * length, 3 * length} - set(FEW))
+            working += [n for n in near if self._probe(base | {name: n})]
+        if len(working) < 2:
+            raise ExportError(
+                f"cannot export to ONNX: the model fails at other sizes of the axis {name!r}, "
+                f"so it cannot be one of the dynamic_axes. (Axes that must agree need the same "
+                f"name.) It raises: {self.failure}"
+            ) from self.failure
+        size, calls = max(working), self.runs[0].calls + MOST_CALLS
+        while size < LONGEST and _largest(last := self.runs[-1]) < MOST_ELEMENTS:
+            size = 4 * size + 1
+            if last.calls > calls or not self._probe(base | {name: size}):
+                break
+
+    def _watch(self) -> Watch:
+        """Repeat the run in which the fewest lengths agree by chance, and flip each comparison."""
+        lengths = lengths_in(self.runs)
+        repeated = min(
+            range(len(self.runs)),
+            key=lambda i: (-len({each[i] for each in lengths}), _largest(self.runs[i])),
+        )
+        first = Watch(self.runs, repeated)
+        self._watched(first, repeated)
+        for flip in range(first.comparisons):
+            self._watched(Watch(self.runs, repeated, flip), repeated)
+        return first
+
+    def _watched(self, watch: Watch, repeated: int) -> None:
+        try:
+            with watch.watching_len():
+                self.prober.trace(self._arrays(self.sizes[repeated]), watch)
+        except ExportError:
+            raise
+        except Exception as error:
+            *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+            if watch.flipped_at and not watch.failure and not is_library(frame):
+                return  # The model refuses such sizes, so there is no result to get wrong.
+            if not watch.flipped_at and not watch.failure:
+                cause = f"it uses a size in a way that cannot be followed ({error})"
+                raise fixed_axis(cause, (frame.f_code.co_filename, line)) from error
+        if watch.flipped_at or watch.failure:
+            watch.refuse("")
+
+    def _pass_cuts(self, watch: Watch) -> None:
+        """Add a run on the far side of each cut that no run has reached."""
+        tried = set()
+        for number, lengths, line in watch.cuts:
+            if lengths.max() > number + 1 or (key := (number, *lengths)) in tried:
+                continue
+            tried.add(key)
+            nearest = int(lengths.argmax())
+            growth = (number + 2) / max(lengths[nearest], 1)
+            if not _largest(self.runs[nearest]) * growth**2 < MOST_FOR_A_CUT:
+                raise fixed_axis(f"it cuts an axis at {number}, which is too far to check", line)
+            sizes = self.sizes[nearest]
+            self._probe(
+                sizes | {name: ceil(sizes[name] * growth) for name in self._behind(lengths)}
+            )
+
+    def _behind(self, lengths: Any) -> set[str]:
+        """The dynamic axes that some length follows, given what it was in each run."""
+        pairs = combinations(zip(self.sizes, lengths), 2)
+        changes = [[name for name in a if a[name] != b[name]] for (a, m), (b, n) in pairs if m != n]
+        return {names[0] for names in changes if len(names) == 1}
+
+
+def _largest(run: Run) -> int:
+    return max(prod(step.shape) for step in run.steps)
 
 
 @contextmanager

@@ -13,13 +13,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..ops.windows import to_windows
-from .steps import Operation, Run, Size, refusal
+from .steps import Operation, Run, Size, fixed_axis
 
 MOST_FACTORS = 3  # As in batch * time * time.
 
 
 def _refuse(cause: str, step: Operation) -> NoReturn:
-    raise refusal(f"{cause}, so that axis cannot be one of the dynamic_axes", step.line)
+    raise fixed_axis(cause, step.line)
 
 
 def _kind(step: Operation) -> Any:
@@ -31,7 +31,7 @@ def check_alike(first: Run, other: Run) -> None:
     def outline(run: Run) -> list[Any]:
         places = {step: place for place, step in enumerate(run.steps)}
         steps = [(_kind(x), x.ndim, x.dtype, [places[y] for y in x.reads]) for x in run.steps]
-        return [*steps, [places[step] for step in run.outputs]]
+        return [*steps, [places[step] for step in run.outputs], list(map(len, run.measured))]
 
     for place, (mine, theirs) in enumerate(zip(outline(first), outline(other))):
         if mine != theirs:
@@ -51,6 +51,9 @@ class Sizes:
         self.found: dict[tuple[int, ...], Size] = {}
         for steps in zip(*[run.steps for run in runs]):
             step = self.step = steps[0]
+            if any(x.depth > step.depth for x, _ in self.axes.values()):  # A loop has ended.
+                self.axes = {key: x for key, x in self.axes.items() if x[0].depth <= step.depth}
+                self.found = {}
             if step.function == "constant":
                 self._merge_constant([x.args[0] for x in steps])
                 continue

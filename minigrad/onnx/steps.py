@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..ops.dialect import Shape
+from ..ops.dialect import Key, Shape
 
 Line: TypeAlias = tuple[str, int]  # In the user's code.
 
@@ -23,9 +23,13 @@ def refusal(cause: str, line: Line) -> ExportError:
     return ExportError(f"cannot export to ONNX: {cause}.\n  {line[0]}, line {line[1]}: {code}")
 
 
+def fixed_axis(cause: str, line: Line) -> ExportError:
+    return refusal(f"{cause}, so that axis cannot be one of the dynamic_axes", line)
+
+
 @dataclass(eq=False, repr=False)
 class Operation:
-    function: Any  # Or "input", or "constant" with its array as the one argument.
+    function: Any  # Or a word, such as "input", or "constant" with its array as the argument.
     args: tuple[Any, ...]  # An array among them is the Operation that made it.
     options: dict[str, Any]
     shape: Shape
@@ -34,6 +38,7 @@ class Operation:
     fixed: bool  # Whether it is the same whatever values the inputs hold.
     name: str = ""  # Of a weight or an input.
     reads: list[Operation] = field(default_factory=list)
+    depth: int = 0  # How many loops it is in.
 
     @property
     def ndim(self) -> int:
@@ -45,6 +50,8 @@ class Run:
     inputs: list[Operation]
     steps: list[Operation]  # Those that the outputs need, in order, after the inputs.
     outputs: list[Operation]
+    measured: list[Shape]  # The shapes that the model's own code has asked for.
+    calls: int  # How many steps it took to trace, needed or not.
 
 
 @dataclass
@@ -66,3 +73,11 @@ def replaced(tree: Any, kind: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(tree, list | tuple):
         return tuple(replaced(x, kind, change) for x in tree)
     return tree
+
+
+def spelled_out(key: Key, ndim: int) -> list[Any]:
+    """A key with a part for every axis, and so without `...`."""
+    parts = list(key) if ... in key else [*key, ...]
+    dots = parts.index(...)
+    parts[dots : dots + 1] = [slice(None)] * (ndim + 1 - sum(part is not None for part in parts))
+    return parts

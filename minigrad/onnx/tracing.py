@@ -5,8 +5,7 @@ Each also carries a real array, so shapes, dtypes and errors are those of an ord
 
 from __future__ import annotations
 
-import inspect
-import os
+import math
 from collections.abc import Container
 from dataclasses import dataclass
 from operator import getitem
@@ -16,27 +15,15 @@ import numpy as np
 
 from ..ops import dialect
 from ..ops.array_like import ArrayLike
-from ..ops.dialect import Array, Key, StandIn
+from ..ops.dialect import Array, Key, Shape, StandIn
 from ..ops.dialect_table import DIALECT
 from ..ops.windows import Window
-from .steps import Line, Operation, Run, refusal, replaced
+from .callers import asked_by_model, refuse, users_line
+from .steps import Operation, Run, replaced
+from .watching import Length, Watch
 
-_LIBRARIES = tuple(
-    folder + os.sep for folder in (os.path.dirname(os.path.dirname(__file__)), *np.__path__)
-)
 _ABOUT_SHAPES = (np.shape, np.ndim, np.size, np.may_share_memory, np.result_type, dialect.require)
 _COPIES = (dialect.contiguous, np.copy, dialect.read_only)
-
-
-def users_line() -> Line:
-    frame: Any = inspect.currentframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
-        frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno
-
-
-def refuse(cause: str) -> NoReturn:
-    raise refusal(cause, users_line())
 
 
 def numbered(x: Array) -> Array:
@@ -52,9 +39,11 @@ def overwritten(x: Array, places: Array, values: Array) -> Array:
 class Recorder:
     """It serves as `mode.trace`, so every tensor that the model makes holds a stand-in too."""
 
-    def __init__(self, exportable: Container[Any]) -> None:
-        self.exportable = exportable
+    def __init__(self, exportable: Container[Any], watch: Watch | None = None) -> None:
+        self.exportable, self.watch, self.depth = exportable, watch, 0
         self.steps: list[Operation] = []
+        self.measured: list[Shape] = []
+        self._copies: dict[Any, Array] = {}  # A loop may use one large array again and again.
 
     def add(
         self, function: Any, args: Any, options: Any, result: Array, name: str = ""
@@ -62,11 +51,12 @@ class Recorder:
         reads: list[Operation] = []
         replaced((args, options), Operation, reads.append)
         fixed = function != "input" and all(x.fixed for x in reads)
-        shape, dtype = result.shape, result.dtype
-        self.steps.append(
-            Operation(function, args, options, shape, dtype, users_line(), fixed, name, reads)
-        )
-        return self.steps[-1]
+        step = Operation(function, args, options, result.shape, result.dtype, users_line(), fixed)
+        step.name, step.reads, step.depth = name, reads, self.depth
+        self.steps.append(step)
+        if self.watch and not name:
+            self.watch.saw(step)
+        return step
 
     def input(self, array: Array, name: str) -> Traced:
         return Traced(Memory(self, self.add("input", (), {}, array, name)), array.copy())
@@ -82,14 +72,16 @@ class Recorder:
         return Traced(Memory(self, self.step_of(array)), array)
 
     def number(self, x: Any, dtype: Any) -> Any:
-        return x
+        return x.example if type(x) is Length else x
 
     def draw(self, *_: Any) -> NoReturn:
         refuse("it draws random numbers, as dropout does before eval(), or a lazy layer at first")
 
     def step_of(self, x: Array) -> Operation:
         if not isinstance(x, Traced):
-            return self.add("constant", (np.array(x),), {}, np.asarray(x))
+            copy = np.array(x)
+            copy = self._copies.setdefault((copy.dtype, copy.shape, copy.tobytes()), copy)
+            return self.add("constant", (copy,), {}, copy)
         if x.memory.recorder is not self:
             refuse("it uses a tensor that it kept from an earlier call")
         return x.step
@@ -99,6 +91,8 @@ class Recorder:
         result = function(*_examples(args), **_examples(options))
         if function in _ABOUT_SHAPES:
             return result
+        if function is getitem:  # How many pieces there are can give a size away, as in unbind().
+            self.measured.append(())
         if function not in self.exportable and function not in _COPIES:
             name = DIALECT[function].name if function in DIALECT else function.__name__
             cause = f"ONNX has no op for {name}"
@@ -120,7 +114,7 @@ class Recorder:
         for step in reversed(self.steps):
             needed.update(step.reads if step in needed else ())
         steps = [step for step in self.steps if step in needed and step.function != "input"]
-        return Run(inputs, inputs + steps, outputs)
+        return Run(inputs, inputs + steps, outputs, self.measured, len(self.steps))
 
 
 @dataclass
@@ -209,9 +203,16 @@ class Traced(ArrayLike):
         return self.memory.recorder.call(function, *args, **options)
 
     def attribute(self, name: str) -> Any:
+        if name in ("shape", "size") and asked_by_model():
+            return self.measured() if name == "shape" else math.prod(self.measured())
         if name in ("shape", "ndim", "size", "dtype", "itemsize", "flags", "strides"):
             return getattr(self.example, name)
         return getattr(self.known(f"uses ndarray.{name}"), name)
+
+    def measured(self) -> Shape:
+        recorder, shape = self.memory.recorder, self.example.shape
+        recorder.measured.append(shape)
+        return tuple(map(recorder.watch.length, shape)) if recorder.watch else shape
 
     def astype(self, dtype: Any, order: Any = "K", copy: bool = True) -> Array:
         if not copy and dtype == self.dtype:
@@ -237,7 +238,7 @@ def _examples(tree: Any) -> Any:
     def real(x: Any) -> Any:
         return x if isinstance(x, Window) else x.example
 
-    return replaced(tree, Traced | Window, real)
+    return replaced(tree, Traced | Window | Length, real)
 
 
 def _without_masks(key: Any) -> Key:

@@ -16,7 +16,7 @@ import onnx
 from ..ops import dialect, products
 from ..ops.windows import from_windows, to_windows
 from . import convolutions as windows
-from . import indexing, tracing
+from . import indexing, loops, recurrence, tracing
 from .graph import BOOL, INT, Graph
 from .steps import ExportError, Operation, Run, Size, refusal
 
@@ -48,6 +48,9 @@ def _same(kind: str, g: Graph, out: Operation, *inputs: Any) -> str:
         kind = "Identity"
     elif kind == "Max" and dtype.kind == "f" and inputs[1] == 0:
         kind, inputs = "Relu", inputs[:1]
+    elif kind == "Sub" and dtype.kind == "f" and getattr(inputs[1], "fixed", False):
+        # Runtimes fold an Add into the convolution before it, and so a whole batch norm.
+        return g.op("Add", g.of(inputs[0], dtype), g.op("Neg", g.of(inputs[1], dtype)))
     return g.cast(g.op(kind, *[g.of(x, dtype) for x in inputs]), dtype, out.dtype)
 
 
@@ -115,7 +118,7 @@ def _place(
 
 def _argsort(g: Graph, out: Operation, x: Operation, axis: int, kind: str) -> str:
     values = g.of(x, _wide(x.dtype))
-    return g.op("TopK", values, g.ints([g.length(values, axis)]), axis=axis, largest=0)
+    return g.node("TopK", [values, g.ints([g.length(values, axis)])], 2, axis=axis, largest=0)[1]
 
 
 def _transpose(g: Graph, out: Operation, x: Operation, order: Any = None) -> str:
@@ -162,7 +165,7 @@ def _triangle(g: Graph, out: Operation, shape: Any, diagonal: int, upper: bool) 
     return above if upper else g.op("Not", above)
 
 
-TRANSLATIONS: dict[Any, Callable[..., str]] = {
+TRANSLATIONS: dict[Any, Callable[..., Any]] = {
     **{function: partial(_same, kind) for function, kind in _SAME.items()},
     **{function: partial(_compare, kind) for function, kind in _COMPARISONS.items()},
     np.not_equal: lambda g, out, a, b: g.op("Not", _compare("Equal", g, out, a, b)),
@@ -200,7 +203,12 @@ TRANSLATIONS: dict[Any, Callable[..., str]] = {
     products.einsum: _einsum,
     to_windows: lambda g, out, x, window: windows.unfolded(g, g.of(x), x.ndim, window),
     from_windows: windows.folded,
-    # No model calls these on an array. They are how the run begins, and what `sizes` has found.
+    loops.entering: lambda g, out, x: g.of(x),
+    # No model calls these on an array: how a run begins, its loops, and what `sizes` has found.
+    "body input": lambda g, out: g.fresh("given"),
+    "scan": recurrence.scan,
+    "recurrent": recurrence.recurrent,
+    "part": lambda g, out, whole, place: g.names[whole][place],
     "input": lambda g, out: out.name,
     "constant": lambda g, out, array: g.constant(array, out.name),
     np.copy: lambda g, out, x: g.of(x),
@@ -215,7 +223,8 @@ def translated(run: Run, inputs: list[Any], outputs: list[Any], opset: int) -> b
         try:
             g.names[step] = TRANSLATIONS[step.function](g, step, *step.args, **step.options)
         except (TypeError, ValueError) as error:  # As when a Size stands where ONNX needs a number.
-            cause = f"ONNX has no op for {step.function.__name__} with these arguments"
+            name = getattr(step.function, "__name__", step.function)
+            cause = f"ONNX has no op for {name} with these arguments"
             raise refusal(cause, step.line) from error
     model = g.model(inputs, outputs, run.outputs)
     try:

@@ -1,6 +1,7 @@
 """Exported files give minigrad's outputs in ONNX Runtime, or the export is refused."""
 
 import io
+import math  # noqa: F401 (the programs below use it)
 import sys
 
 import numpy as np
@@ -116,11 +117,65 @@ def test_a_transformer_takes_any_batch_and_length():
     assert session(contents).get_outputs()[0].shape == ["batch", "time", 11]
 
 
-@pytest.mark.parametrize("layer", [nn.LSTM, nn.GRU])
-def test_a_recurrent_layer_takes_any_batch_but_one_length(layer):
-    model = layer(3, 4, num_layers=2, bidirectional=True, batch_first=True)
+@pytest.mark.parametrize(
+    ("make", "kind"),
+    [
+        (lambda: nn.LSTM(3, 4, num_layers=2, bidirectional=True, batch_first=True), "LSTM"),
+        (lambda: nn.GRU(3, 4, num_layers=2, bidirectional=True), "GRU"),
+        (lambda: nn.RNN(3, 4, bias=False), "RNN"),
+        (lambda: nn.RNN(3, 4, nonlinearity="relu"), "RNN"),
+        (lambda: nn.LSTM(3, 4, proj_size=2, bidirectional=True), "Scan"),
+    ],
+)
+def test_a_recurrent_layer_takes_any_batch_and_length(make, kind):
+    model = make()
+    contents = exported(model, minigrad.randn(2, 4, 3), dynamic_axes={"input": [0, 1]})
+    assert kind in kinds(contents) and len(contents) < 12_000
+    check(contents, model, minigrad.randn(1, 1, 3), minigrad.randn(11, 29, 3))
+
+
+def nested_scans(x):
+    def outer(h, row):
+        total, sums = minigrad.scan(lambda s, y: (s + y, s * h.sum()), row[0], row, reverse=True)
+        return (h + total).tanh(), {"sums": sums.view(len(row), -1)}
+
+    return minigrad.scan(outer, x[0, 0], x)
+
+
+def scan_that_keeps_a_value(x):
+    kept = []
+    return minigrad.scan(lambda h, row: (kept.append(h + row) or h * 2, row), x[0], x), kept[0]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        nested_scans,
+        scan_that_keeps_a_value,
+        lambda x: minigrad.scan(lambda h, _: (h.sin(), None), x[0], length=len(x))[0],
+    ],
+)
+def test_a_scan_takes_any_length(model):
+    contents = exported(model, minigrad.randn(2, 2, 3), dynamic_axes={"input": [0, 1]})
+    assert "Scan" in kinds(contents)
+    check(contents, model, minigrad.randn(1, 1, 3), minigrad.randn(9, 7, 3))
+
+
+def scan_that_counts(x):
+    turns = iter(range(99))
+    return minigrad.scan(lambda h, row: (h + row * next(turns), h), x[:, 0], x.transpose(0, 1))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        scan_that_counts,
+        lambda x: minigrad.scan(lambda h, row: (h + row, row), x[:1, 0], x.transpose(0, 1)),
+    ],
+)
+def test_a_scan_whose_turns_differ_is_written_out(model):
     contents = exported(model, minigrad.randn(2, 4, 3), dynamic_axes=BATCH)
-    check(contents, model, minigrad.randn(1, 4, 3), minigrad.randn(11, 4, 3))
+    check(contents, model, minigrad.randn(1, 4, 3), minigrad.randn(5, 4, 3))
     with pytest.raises(ExportError, match="a loop over an axis"):
         exported(model, minigrad.randn(2, 4, 3), dynamic_axes={"input": [1]})
 
@@ -210,7 +265,7 @@ def test_pytorchs_other_arguments():
         (lambda x: minigrad.tensor(x.numpy()), "as NumPy and print do"),
         (lambda x: F.dropout(x), "random numbers"),
         (lambda x: x * len(x) ** 0.5, "follows a size"),
-        (lambda x: x * min(len(x), 500), "follows a size"),
+        (lambda x: x * min(len(x), 500), "branches on a size"),
         (lambda x: x if len(x) < 300 else -x, "other steps"),
         (lambda x: x[:, :1].squeeze(), "other steps"),
         (lambda x: x + minigrad.linspace(0, 1, len(x))[:, None], "made from a size"),
@@ -237,3 +292,64 @@ def test_a_model_with_state_is_refused_and_left_as_it_was():
         exported(model, minigrad.rand(2, 3))
     assert model.bias.tolist() == before and not hasattr(model, "last")
     assert type(model.weight._array) is np.ndarray
+
+
+def caught(x):
+    try:
+        assert len(x) != 77
+    except Exception:
+        return -x
+    return x
+
+
+def twice_compared(x):
+    if len(x) > 5000 and len(x) > 6000:
+        return -x
+    return x
+
+
+AT_ONE_SIZE = """
+    -x if len(x) == 77 else x
+    -x if x.shape[0] > 10**9 else x
+    -x if x.size() == (77, 3) else x
+    -x if x.numel() == 231 else x
+    -x if minigrad.numel(x) == 231 else x
+    -x if np.shape(x)[0] == 77 else x
+    -x if len(x[1:]) - 76 else x
+    -x if x.size(0) % 100 == 77 else x
+    -x if len(x) in {77} else x
+    -x if sum(map(len, [x])) == 77 else x
+    -x if len(x.unbind()) == 77 else x
+    -x if math.sqrt(len(x)) > 99 else x
+    -x if minigrad.tensor(len(x)) == 77 else x
+    -x if minigrad.ones_like(x).sum() == 231 else x
+    x * (len(x) // 9000)
+    x * math.ceil(len(x) / 9000)
+    x * min(len(x), 9000)
+    minigrad.cat([part - part.mean() for part in x.split(6000)])
+    x[:, 0] * minigrad.arange(0, len(x), 6000).sum()
+    caught(x)
+    twice_compared(x)
+"""
+
+
+@pytest.mark.parametrize("line", [line.strip() for line in AT_ONE_SIZE.strip().splitlines()])
+def test_what_differs_at_a_size_that_no_run_has_is_refused(line):
+    with pytest.raises(
+        ExportError, match=r"cannot be one of the dynamic_axes|branches on a tensor"
+    ):
+        exported(eval(f"lambda x: {line}"), minigrad.rand(2, 3), dynamic_axes=BATCH)
+    assert type(len).__name__ == "builtin_function_or_method"
+
+
+def test_a_model_may_check_print_and_compute_with_its_sizes():
+    def model(x):
+        batch, width = x.size()
+        assert 0 < batch <= 5000 and isinstance(batch, int), f"{x.shape} is too long"
+        if len(x) != (y := x * 2).shape[0] or not x.numel() or width != 3:
+            raise ValueError(batch)
+        print(x.shape)
+        return y.view(batch * width // 3, x.numel() // len(x))[:4000] / batch + (1 - batch)
+
+    contents = exported(model, minigrad.rand(3, 3), dynamic_axes=BATCH)
+    check(contents, model, minigrad.rand(1, 3), minigrad.rand(77, 3), minigrad.rand(4500, 3))

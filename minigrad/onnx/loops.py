@@ -1,0 +1,115 @@
+"""Keeping `scan` and the recurrent layers as loops, so that their length can stay free."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..api import Tensor, stack
+from ..core.tensor import Storage
+from ..ops.dialect import Array, Shape
+from ..scanning.plain import Tensors, Turn, check_alike
+from .steps import Operation, replaced
+from .tracing import Memory, Recorder, Traced
+
+
+def entering(x: Array) -> Array:
+    """A copy, which marks what one turn of a loop is given."""
+    return x.copy()
+
+
+class Traversed(NamedTuple):
+    """What one turn of a loop has recorded."""
+
+    steps: list[Operation]
+    given: list[Operation]  # The carries, then the rows.
+    ends: list[Operation]  # The next carries, then the outputs.
+    measured: list[Shape]
+
+    def outline(self) -> Any:
+        places = {step: place for place, step in enumerate(self.steps)}
+
+        def told(x: Any) -> Any:  # The recorder keeps one copy of equal arrays.
+            return ("array", id(x)) if isinstance(x, np.ndarray) else ("step", places.get(x, x))
+
+        calls = [
+            (x.function, x.shape, x.dtype, x not in self.given and (x.args, x.options))
+            for x in self.steps
+        ]
+        return replaced((calls, self.ends, self.measured), Operation | np.ndarray, told)
+
+
+class LoopRecorder(Recorder):
+    """`scanning` calls `loop` and `cell` in place of its plain loop."""
+
+    rolling = True
+
+    def loop(self, step: Turn, carry: Tensors, xs: Tensors, rows: range) -> tuple[Any, ...]:
+        """Record every turn. If all prove alike, one of them becomes the body of a Scan."""
+        count, measured = len(carry), len(self.measured)
+        sources = [self.step_of(x._array) for x in carry + xs]
+        turns, made = [], []
+        for row in rows:
+            turn, (carry, ys, outline) = self._turn(step, count, carry + [x[row] for x in xs])
+            turns.append(turn)
+            made.append((ys, outline))
+        check_alike([(outline, [y.shape for y in ys]) for ys, outline in made])
+        results = carry + [stack(column) for column in zip(*[ys for ys, _ in made[:: rows.step]])]
+        first, model = turns[0], turns[0].outline()
+        steady = all(
+            (a.shape, a.dtype) == (b.shape, b.dtype) for a, b in zip(sources[:count], first.ends)
+        )
+        if self.rolling and steady and all(turn.outline() == model for turn in turns[1:]):
+            self.measured[measured:] = first.measured
+            rolled = self._rolled(first, sources, count, rows)
+            results = self._parts(rolled, [self.lift(x._array).example for x in results])
+        return results[:count], results[count:], outline
+
+    def _turn(self, step: Turn, count: int, given: Tensors) -> tuple[Traversed, Any]:
+        arrays = [self.lift(x._array) for x in given]
+        for array in arrays:  # A view that must be taken anew is no part of the turn.
+            self.step_of(array)
+        steps, measured = len(self.steps), len(self.measured)
+        self.depth += 1
+        inside = [self.call(entering, array) for array in arrays]
+        starts, tensors = [x.step for x in inside], list(map(_tensor, inside))
+        carry, ys, _ = returned = step(tensors[:count], tensors[count:])
+        ends = [self.step_of(x._array) for x in carry + ys]
+        self.depth -= 1
+        return Traversed(self.steps[steps:], starts, ends, self.measured[measured:]), returned
+
+    def _rolled(self, turn: Traversed, sources: list[Any], count: int, rows: range) -> Operation:
+        """The body is a copy of the turn, since the model may have kept some of its values."""
+        counter = self.step_of(np.zeros(len(rows), np.float32))  # For a loop without inputs.
+        copies: dict[Operation, Operation] = {}
+        copied: Callable[[Any], Any] = lambda x: replaced(x, Operation, lambda y: copies.get(y, y))  # noqa: E731
+        for step, source in zip(turn.given, sources):
+            copies[step] = replace(step, function="body input", args=(), reads=[source])
+        for step in turn.steps:
+            if step not in copies:
+                args, options, reads = copied((step.args, step.options, step.reads))
+                copies[step] = replace(step, args=args, options=options, reads=list(reads))
+        self.steps += copies.values()
+        inputs = tuple(sources) if len(sources) > count else (*sources, counter)
+        args = inputs, copied(turn.given), copied(turn.ends), count, rows.step < 0
+        return self.add("scan", args, {}, np.zeros(()))
+
+    def cell(self, cell: Any, carries: int, count: int, reverse: bool, inputs: Tensors) -> Any:
+        """One direction of one recurrent layer, if ONNX has an op for it."""
+        if count > 1 or cell.projects or any(x.dtype != np.float32 for x in inputs):
+            return None
+        steps = tuple(self.step_of(x._array) for x in inputs)
+        state, x, weights = steps[:carries], steps[carries], steps[carries + 1 :]
+        layer = self.add("recurrent", (cell.mode, reverse, x, state, weights), {}, np.zeros(()))
+        layer.fixed = False  # So nothing may look at the results, and any values will do for them.
+        shapes = [part.shape for part in state] + [(x.shape[0], *state[0].shape)]
+        return self._parts(layer, [np.random.default_rng(0).random(s, np.float32) for s in shapes])
+
+    def _parts(self, whole: Operation, examples: list[Array]) -> Tensors:
+        steps = [self.add("part", (whole, i), {}, x) for i, x in enumerate(examples)]
+        return [_tensor(Traced(Memory(self, step), x.copy())) for step, x in zip(steps, examples)]
+
+
+def _tensor(array: Array) -> Tensor:
+    return Tensor._wrap(array, Storage())
