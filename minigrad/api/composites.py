@@ -4,14 +4,12 @@ from .call_marks import marked
 from .numpy_protocol import NumPyProtocol
 
 _NAMES = """
-    acosh addcdiv addcmul addmm arccosh arcsinh arctanh asinh atanh baddbmm bincount ceil clamp
-    clamp_max clamp_min clip corrcoef cosh cov cross cummax cummin cumprod cumsum det diag
-    diag_embed diagonal diff dist dot flip fliplr flipud fmod frac gather ger hypot index_add
-    index_copy index_fill index_select kron kthvalue lerp logaddexp logdet logit logsumexp
-    masked_fill masked_scatter masked_select matrix_power max median min mode mv nan_to_num nanmean
-    nansum norm outer prod quantile repeat repeat_interleave roll rot90 round rsqrt scatter
-    scatter_add sinh slogdet softmax sort std take take_along_dim tan tile topk trace tril triu
-    trunc unfold var xlogy
+    addcdiv addcmul addmm baddbmm bincount clamp clip corrcoef cov cross cummax cummin det diag
+    diag_embed diagonal diff dist flip fliplr flipud gather ger index_add index_copy index_fill
+    index_select kron kthvalue lerp logdet logit logsumexp masked_fill masked_scatter masked_select
+    matrix_power max median min mode mv nanmean nansum norm outer prod quantile repeat
+    repeat_interleave roll rot90 round scatter scatter_add slogdet softmax sort std take
+    take_along_dim tile topk tril triu unfold var
 """
 
 

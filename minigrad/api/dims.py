@@ -24,6 +24,8 @@ class Sizes(tuple[int, ...]):
 
 def axis_of(dim: int, ndim: int) -> int:
     """`dim` counted from the front. A 0-d tensor is taken to have one dimension."""
+    if type(dim) is int and -ndim <= dim < ndim:
+        return dim % ndim
     count = ndim or 1
     if not -count <= dim < count:
         raise IndexError(
@@ -45,13 +47,16 @@ def axes_of(dims: Dims, ndim: int) -> Shape:
     return tuple(axes or range(ndim)) if ndim else ()
 
 
+def integers_of(given: Any) -> Shape:
+    """Accept 2 and (2, 3)."""
+    return tuple(map(index, given)) if isinstance(given, _LISTS) else (index(given),)
+
+
 def sizes_of(sizes: tuple[Any, ...], named: Any = None) -> Shape:
     """Accept f(2, 3), f((2, 3)) and f(size=(2, 3))."""
     if named is not None:
         sizes = (*sizes, named)
-    if len(sizes) == 1 and isinstance(sizes[0], _LISTS):
-        return tuple(map(index, sizes[0]))
-    return tuple(map(index, sizes))
+    return integers_of(sizes[0]) if len(sizes) == 1 else tuple(map(index, sizes))
 
 
 def numpy_spelling(function: F) -> F:

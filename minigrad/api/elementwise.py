@@ -1,81 +1,69 @@
 """Methods that work element by element."""
 
 import math
-from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from ..core import dtypes
 from ..core.op import Op
 from ..ops import pointwise as ops
+from ..ops import special
 from ..ops.dialect import require
+from .methods import binary, heavy_unary, reflected, unary
 from .operands import Operand, copy_to_array, plain
 from .properties import Properties
 
-T = TypeVar("T", bound=Properties)
-_BOUND = (int, float, type(None))
-
-
-def _unary(op: Op) -> Callable[[T], T]:
-    def method(self: T) -> T:
-        return self._apply(op, self)
-
-    method.__name__ = method.__qualname__ = op.name
-    return method
-
-
-def _binary(op: Op) -> Callable[[T, Operand], T]:
-    def method(self: T, other: Operand) -> T:
-        return self._apply(op, self, other)
-
-    method.__name__ = method.__qualname__ = op.name
-    return method
-
-
-def _reflected(op: Op) -> Callable[[T, Operand], T]:
-    return lambda self, other: self._apply(op, other, self)
+_BOUND, _WHOLE_BOUND = (int, float, type(None)), (int, type(None))
+_LARGEST = {x: float(dtypes.finfo(x).max) for x in (dtypes.float16, dtypes.float32, dtypes.float64)}
 
 
 class Elementwise(Properties):
-    neg = __neg__ = _unary(ops.neg)
-    abs = __abs__ = _unary(ops.absolute)
-    sign = _unary(ops.sign)
-    square = _unary(ops.square)
-    sqrt = _unary(ops.sqrt)
-    exp = _unary(ops.exp)
-    expm1 = _unary(ops.expm1)
-    log = _unary(ops.log)
-    log1p = _unary(ops.log1p)
-    log2 = _unary(ops.log2)
-    log10 = _unary(ops.log10)
-    sin = _unary(ops.sin)
-    cos = _unary(ops.cos)
-    asin = _unary(ops.asin)
-    acos = _unary(ops.acos)
-    atan = _unary(ops.atan)
-    erf = _unary(ops.erf)
-    tanh = _unary(ops.tanh)
-    sigmoid = _unary(ops.sigmoid)
-    relu = _unary(ops.relu)
-    bitwise_not = __invert__ = _unary(ops.bitwise_not)
+    neg = __neg__ = unary(ops.neg)
+    abs = __abs__ = unary(ops.absolute)
+    sign = heavy_unary(ops.sign)
+    square = unary(ops.square)
+    sqrt = unary(ops.sqrt)
+    rsqrt = unary(special.rsqrt)
+    exp = unary(ops.exp)
+    expm1 = unary(ops.expm1)
+    log = unary(ops.log)
+    log1p = unary(ops.log1p)
+    log2 = unary(ops.log2)
+    log10 = unary(ops.log10)
+    sin = unary(ops.sin)
+    cos = unary(ops.cos)
+    tan = unary(special.tan)
+    asin = unary(ops.asin)
+    acos = unary(ops.acos)
+    atan = unary(ops.atan)
+    erf = heavy_unary(ops.erf)
+    sinh = unary(special.sinh)
+    cosh = unary(special.cosh)
+    tanh = unary(ops.tanh)
+    sigmoid = heavy_unary(ops.sigmoid)
+    relu = unary(ops.relu)
+    bitwise_not = __invert__ = unary(ops.bitwise_not)
 
-    __add__, __radd__ = _binary(ops.add), _reflected(ops.add)
-    __sub__, __rsub__ = _binary(ops.sub), _reflected(ops.sub)
-    __mul__, __rmul__ = _binary(ops.mul), _reflected(ops.mul)
-    __truediv__, __rtruediv__ = _binary(ops.div), _reflected(ops.div)
-    __pow__, __rpow__ = _binary(ops.pow), _reflected(ops.pow)
-    mul = _binary(ops.mul)
-    atan2 = _binary(ops.atan2)
-    maximum = _binary(ops.maximum)
-    minimum = _binary(ops.minimum)
-    eq = _binary(ops.eq)
-    ne = _binary(ops.ne)
-    lt = __lt__ = _binary(ops.lt)
-    le = __le__ = _binary(ops.le)
-    gt = __gt__ = _binary(ops.gt)
-    ge = __ge__ = _binary(ops.ge)
-    bitwise_and = __and__ = __rand__ = _binary(ops.bitwise_and)
-    bitwise_or = __or__ = __ror__ = _binary(ops.bitwise_or)
-    bitwise_xor = __xor__ = __rxor__ = _binary(ops.bitwise_xor)
+    __add__, __radd__ = binary(ops.add), reflected(ops.add)
+    __sub__, __rsub__ = binary(ops.sub), reflected(ops.sub)
+    __mul__, __rmul__ = binary(ops.mul), reflected(ops.mul)
+    __truediv__, __rtruediv__ = binary(ops.div), reflected(ops.div)
+    __pow__, __rpow__ = binary(ops.pow), reflected(ops.pow)
+    mul = binary(ops.mul)
+    atan2 = binary(ops.atan2)
+    maximum = binary(ops.maximum)
+    minimum = binary(ops.minimum)
+    eq = binary(ops.eq)
+    ne = binary(ops.ne)
+    lt = __lt__ = binary(ops.lt)
+    le = __le__ = binary(ops.le)
+    gt = __gt__ = binary(ops.gt)
+    ge = __ge__ = binary(ops.ge)
+    logical_and = binary(special.logical_and)
+    logical_or = binary(special.logical_or)
+    logical_xor = binary(special.logical_xor)
+    bitwise_and = __and__ = __rand__ = binary(ops.bitwise_and)
+    bitwise_or = __or__ = __ror__ = binary(ops.bitwise_or)
+    bitwise_xor = __xor__ = __rxor__ = binary(ops.bitwise_xor)
 
     def __eq__(self, other: Any) -> Self:  # type: ignore[override]
         return self.eq(other) if _is_comparable(other) else NotImplemented
@@ -90,14 +78,14 @@ class Elementwise(Properties):
 
     def add(self, other: Operand, alpha: Any = None) -> Self:
         """Older programs give the factor first, which comes to the same."""
-        return self._apply(ops.add, self, self._scaled(other, alpha))
+        return self._apply(ops.add, self, other if alpha is None else self._scaled(other, alpha))
 
     def sub(self, other: Operand, alpha: Any = None) -> Self:
-        return self._apply(ops.sub, self, self._scaled(other, alpha))
+        return self._apply(ops.sub, self, other if alpha is None else self._scaled(other, alpha))
 
     def _scaled(self, x: Operand, factor: Any) -> Operand:
         """A plain number stays one, and keeps its precision."""
-        if factor is None:
+        if type(factor) is int and factor == 1:
             return x
         return x * factor if isinstance(x, int | float) else self._apply(ops.mul, x, factor)
 
@@ -106,7 +94,7 @@ class Elementwise(Properties):
 
     def _divided(self, op: Op, a: Operand, b: Operand) -> Self:
         result = self._apply(op, a, b)
-        if not result.is_floating_point():  # There is no infinity to give, and NumPy would give 0.
+        if result._array.dtype.kind != "f":  # There is no infinity to give, and NumPy would give 0.
             divisor = self._operand(b)._array
             require(divisor != 0, divisor, ZeroDivisionError, "an integer was divided by {}")
         return result
@@ -127,7 +115,7 @@ class Elementwise(Properties):
 
     def div(self, other: Operand, *, rounding_mode: str | None = None) -> Self:
         if rounding_mode is None:
-            return self / other
+            return self._apply(ops.div, self, other)
         if rounding_mode not in ("floor", "trunc"):
             raise ValueError(f"rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}")
         down = self // other
@@ -138,12 +126,12 @@ class Elementwise(Properties):
         return down + ((down < 0) & ((self % other).ne(0)))
 
     def addcmul(self, tensor1: Operand, tensor2: Operand, value: Operand = 1) -> Self:
-        return self + self._apply(ops.mul, tensor1, tensor2) * value
+        return self + self._scaled(self._apply(ops.mul, tensor1, tensor2), value)
 
     def addcdiv(self, tensor1: Operand, tensor2: Operand, *older: Any, value: Operand = 1) -> Self:
         if older:  # Which give the factor first.
             value, tensor1, tensor2 = tensor1, tensor2, *older
-        return self + self._apply(ops.div, tensor1, tensor2) * value
+        return self + self._scaled(self._apply(ops.div, tensor1, tensor2), value)
 
     def lerp(self, end: Operand, weight: Operand) -> Self:
         return self + self._apply(ops.sub, end, self) * weight
@@ -151,32 +139,21 @@ class Elementwise(Properties):
     def reciprocal(self) -> Self:
         return 1 / self
 
-    def rsqrt(self) -> Self:
-        return 1 / self.sqrt()
-
-    def tan(self) -> Self:
-        return self.sin() / self.cos()
-
-    def sinh(self) -> Self:
-        return (self.expm1() - (self * -1.0).expm1()) / 2
-
-    def cosh(self) -> Self:
-        return (self.exp() + (self * -1.0).exp()) / 2
+    def _rounded(self, op: Op) -> Self:
+        return self._apply(op, self) if self._array.dtype.kind == "f" else self.clone()
 
     def floor(self) -> Self:
-        return self._apply(ops.floor, self) if self.is_floating_point() else self.clone()
+        return self._rounded(ops.floor)
 
     def ceil(self) -> Self:
-        return -(-self).floor()
+        return self._rounded(special.ceil)
 
     def trunc(self) -> Self:
-        return self.abs().floor() * self.sign() if self.is_floating_point() else self.clone()
+        return self._rounded(special.trunc)
 
     def round(self, *, decimals: int = 0) -> Self:
-        if not self.is_floating_point():
-            return self.clone()
-        if not decimals:
-            return self._apply(ops.rint, self)
+        if not decimals or not self.is_floating_point():
+            return self._rounded(ops.rint)
         return self._apply(ops.rint, self * 10.0**decimals) / 10.0**decimals
 
     def isnan(self) -> Self:
@@ -199,15 +176,6 @@ class Elementwise(Properties):
     def logical_not(self) -> Self:
         return self.eq(0)
 
-    def logical_and(self, other: Operand) -> Self:
-        return self.ne(0) & self._apply(ops.ne, other, 0)
-
-    def logical_or(self, other: Operand) -> Self:
-        return self.ne(0) | self._apply(ops.ne, other, 0)
-
-    def logical_xor(self, other: Operand) -> Self:
-        return self.ne(0) ^ self._apply(ops.ne, other, 0)
-
     @classmethod
     def _where(cls, condition: Operand, input: Operand, other: Operand) -> Self:
         mask = copy_to_array(condition)
@@ -226,10 +194,11 @@ class Elementwise(Properties):
         """Unlike `maximum`, this passes the whole gradient to an element that lies on a bound."""
         if min is None and max is None:
             raise ValueError("clamp needs min, max or both")
-        if self.is_floating_point() and isinstance(min, _BOUND) and isinstance(max, _BOUND):
+        kinds = _BOUND if self._array.dtype.kind == "f" else _WHOLE_BOUND
+        if isinstance(min, kinds) and isinstance(max, kinds):
             return self._apply(ops.clamp, self, low=plain(min), high=plain(max))
-        result = self if min is None else self._where(self < min, min, self)
-        return result if max is None else self._where(result > max, max, result)
+        result = self if min is None else self._apply(special.clamp_min, self, min)
+        return result if max is None else self._apply(special.clamp_max, result, max)
 
     clip = clamp
 
@@ -244,10 +213,10 @@ class Elementwise(Properties):
     ) -> Self:
         if not self.is_floating_point():
             return self.clone()
-        largest = float(dtypes.finfo(self.dtype).max)
-        result = self._where(self.eq(math.inf), largest if posinf is None else posinf, self)
-        result = self._where(self.eq(-math.inf), -largest if neginf is None else neginf, result)
-        return self._where(self.isnan(), nan, result)
+        largest = _LARGEST[self._array.dtype]
+        high = largest if posinf is None else plain(posinf)
+        low = -largest if neginf is None else plain(neginf)
+        return self._apply(special.nan_to_num, self, nan=plain(nan), posinf=high, neginf=low)
 
 
 def _is_comparable(other: Any) -> bool:

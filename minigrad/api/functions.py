@@ -1,5 +1,6 @@
 """PyTorch's functions on tensors. Most are methods, for which `minigrad.exp(x)` is `x.exp()`."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -10,6 +11,7 @@ import numpy as np
 from ..core.dtypes import float32
 from ..core.op import ShapeError
 from ..core.views import alone
+from ..ops.shortcuts import positions, triangle, true_places
 from .dims import Dims, numpy_spelling
 from .elementwise import Elementwise
 from .in_place import in_place
@@ -47,22 +49,17 @@ def _into(out: Tensor, result: Tensor) -> Tensor:
     return in_place(lambda old, new: new)(out, result)
 
 
-_METHODS_ONLY = {
-    "view", "view_as", "reshape_as", "expand", "expand_as", "repeat", "unfold",
-    "contiguous", "T", "mT", "copy_", "where",
-}  # fmt: skip
+_METHODS_ONLY = "view view_as reshape_as expand expand_as repeat unfold contiguous T mT where"
 _NAMES = {
-    "clone",
-    "detach",
-    "numel",
-    "is_complex",
-    "is_floating_point",
-    "bernoulli",
-    "multinomial",
+    "clone", "detach", "numel", "is_complex", "is_floating_point", "bernoulli", "multinomial",
 }.union(
     *map(vars, [Elementwise, Special, Reshaping, Indexing, Parts, Reducing, Matrices, Statistics])
-)
-OF_METHODS = {name: _function(name) for name in sorted(_NAMES - _METHODS_ONLY) if name[0] != "_"}
+)  # fmt: skip
+OF_METHODS = {
+    name: _function(name)
+    for name in sorted(_NAMES.difference(_METHODS_ONLY.split()))
+    if name == name.strip("_")
+}
 
 
 def where(condition: Operand, input: Operand | None = None, other: Operand | None = None) -> Tensor:
@@ -117,11 +114,11 @@ def cartesian_prod(*tensors: Operand) -> Tensor:
 
 
 def tril_indices(row: int, col: int, offset: int = 0, *, device: Any = None) -> Tensor:
-    return as_operand(np.stack(np.tril_indices(row, offset, col))).to(device)
+    return as_operand(true_places(triangle(row, col, offset, False)).T).to(device)
 
 
 def triu_indices(row: int, col: int, offset: int = 0, *, device: Any = None) -> Tensor:
-    return as_operand(np.stack(np.triu_indices(row, offset, col))).to(device)
+    return as_operand(true_places(triangle(row, col, offset, True)).T).to(device)
 
 
 def isin(elements: Operand, test_elements: Operand, *, invert: bool = False) -> Tensor:
@@ -140,7 +137,11 @@ def searchsorted(
         return adopt(np.searchsorted(edges, x, side))
     if edges.shape[:-1] != x.shape[:-1]:
         raise ShapeError(f"searchsorted needs a row of values for each row of {edges.shape}")
-    found = [np.searchsorted(edges[row], x[row], side) for row in np.ndindex(x.shape[:-1])]
+    plain = type(edges) is type(x) is np.ndarray
+    search: Any = np.ndarray.searchsorted if plain else np.searchsorted  # Which starts slowly.
+    found = [
+        search(edges[row], x[row], side) for row in itertools.product(*map(range, x.shape[:-1]))
+    ]
     return adopt(np.concatenate(found).reshape(x.shape))
 
 
@@ -192,8 +193,12 @@ def meshgrid(*tensors: Any, indexing: str | None = "ij") -> tuple[Tensor, ...]:
 def one_hot(tensor: Operand, num_classes: int = -1) -> Tensor:
     labels = as_operand(tensor)
     count = int(labels.max()) + 1 if num_classes == -1 else num_classes
-    checked("one_hot", labels._array, count)
-    return (labels.unsqueeze(-1) == np.arange(count)).long()
+    places = checked("one_hot", labels._array, count)
+    if type(places) is not np.ndarray:
+        return (labels.unsqueeze(-1) == np.arange(count)).long()
+    rows = np.zeros((*places.shape, count), np.int64)
+    rows.reshape(-1)[positions(places.size, 0) * count + places.reshape(-1)] = 1
+    return adopt(rows)
 
 
 def cdist(x1: Operand, x2: Operand, p: float = 2, compute_mode: str | None = None) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.ancestry import between
 from ..core.backward import Starts, Wanted, backward
-from ..core.grad_mode import set_grad_enabled
+from ..core.grad_mode import enable_grad
 from ..core.op import ShapeError
 from ..core.tensor import Node, Tensor, source_of
 from ..core.views import memory_of
@@ -16,7 +16,7 @@ from .call_marks import marking_grads
 from .grad_fn import GradFn, grad_fn_of
 from .hooks import Hook
 from .in_place import InPlace
-from .operands import Operand
+from .operands import Operand, copy_to_array
 
 
 class Gradients(InPlace):
@@ -43,9 +43,12 @@ class Gradients(InPlace):
                     f"Reduce it with sum() or mean(), or pass a gradient of the same shape."
                 )
             return self._adopt(np.array(1, array.dtype, ndmin=array.ndim))
-        with set_grad_enabled(create_graph):
-            start = self._as_dtype(gradient, array.dtype).clone()
-        if start.shape != array.shape:
+        if create_graph:
+            with enable_grad():
+                start = self._as_dtype(gradient, array.dtype).clone()
+        else:
+            start = self._adopt(copy_to_array(gradient, array.dtype))
+        if start._array.shape != array.shape:
             raise ShapeError(
                 f"the gradient has shape {start.shape}, but its tensor has shape {array.shape}"
             )

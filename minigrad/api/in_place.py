@@ -8,7 +8,7 @@ from ..core import dtypes
 from ..core.grad_mode import no_grad
 from ..core.op import ShapeError
 from ..core.views import renew
-from ..core.writes import is_recorded
+from ..core.writes import ALL, is_recorded, write
 from .dims import sizes_of
 from .operands import Operand
 from .random import Random
@@ -41,11 +41,11 @@ def in_place(function: Callable[..., Any]) -> Method:
                 f"a {result.dtype} result cannot be stored in place as {x.dtype}: write "
                 f"`x = x / 2` rather than `x /= 2`, or convert with float() first"
             )
-        result = x._as_dtype(result, x.dtype)
         if result._node is None or x._view is not None:
             return x.copy_(result)
+        result = x._as_dtype(result, x._array.dtype)
         with no_grad():  # Nothing of the old value is left, so no assignment is recorded.
-            x.copy_(result)
+            write(x, ALL, result)
         renew(x, result._node)
         return x
 
@@ -82,14 +82,8 @@ class InPlace(Random):
     addcdiv_ = in_place(Random.addcdiv)
     lerp_ = in_place(Random.lerp)
     masked_fill_ = in_place(Random.masked_fill)
-    scatter_ = in_place(Random.scatter)
-    scatter_add_ = in_place(Random.scatter_add)
-    index_add_ = in_place(Random.index_add)
     tril_ = in_place(Random.tril)
     triu_ = in_place(Random.triu)
-    index_fill_ = in_place(Random.index_fill)
-    index_copy_ = in_place(Random.index_copy)
-    masked_scatter_ = in_place(Random.masked_scatter)
     addmm_ = in_place(Random.addmm)
     ceil_ = in_place(Random.ceil)
     square_ = in_place(Random.square)

@@ -1,7 +1,9 @@
 """Reading and assigning the elements at some indices."""
 
+import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +13,21 @@ from ..core.op import ShapeError
 from ..core.views import apply_view
 from ..core.writes import ALL, write
 from ..ops import shapes as ops
-from ..ops.dialect import Key, is_basic, read_only
+from ..ops.dialect import MANY, Key, is_basic, read_only
+from ..ops.shortcuts import along, true_places
 from .dims import axis_of, numpy_spelling
-from .keys import along, checked, key_of, settled
-from .operands import Operand, copy_to_array
+from .keys import checked, key_of, settled
+from .operands import Operand
 from .reshaping import Reshaping
+
+
+def _on_a_copy(writer: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(writer)
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return writer(self.clone(), *args, **kwargs)
+
+    method.__name__ = method.__qualname__ = writer.__name__[:-1]
+    return method
 
 
 class Indexing(Reshaping):
@@ -23,7 +35,7 @@ class Indexing(Reshaping):
         key = key_of(index)
         if is_basic(key):
             return apply_view(ops.index, self, key=key)
-        key, first, picked = settled(key, self.ndim)
+        key, first, picked = settled(key, self._array.ndim)
         result = self._apply(ops.pick, self, key=key)
         if not picked:
             # Only while tracing is a 0-d index not an int. Eagerly, this would have been a view.
@@ -45,108 +57,152 @@ class Indexing(Reshaping):
         return (apply_view(ops.index, self, key=(row, ...)) for row in range(len(self)))
 
     def copy_(self, src: Operand, non_blocking: bool = False) -> Self:
-        write(self, ALL, self._as_dtype(src, self.dtype))
+        write(self, ALL, self._as_dtype(src, self._array.dtype))
         return self
 
     def _key_along(self, name: str, dim: int, index: Operand) -> Key:
         """The key that takes `index` along `dim`, and its own position along the others."""
-        axis, places = axis_of(dim, self.ndim), self._operand(index)._array
-        if self.ndim == 1 and not places.ndim:
-            return (checked(name, places, len(self)),)
-        if places.ndim != self.ndim or any(
-            places.shape[i] > self.shape[i] for i in range(self.ndim) if i != axis
-        ):
+        shape, places = self._array.shape, self._operand(index)._array
+        axis = axis_of(dim, len(shape))
+        if len(shape) == 1 and not places.ndim:
+            return (checked(name, places, shape[0]),)
+        allowed = (*shape[:axis], math.inf, *shape[axis + 1 :])
+        if places.ndim != len(shape) or any(map(operator.gt, places.shape, allowed)):
             raise ShapeError(
                 f"{name} needs an index with as many dimensions as its input, and no larger "
-                f"outside dimension {dim}, but the input has shape {self.shape} and the index "
+                f"outside dimension {dim}, but the input has shape {shape} and the index "
                 f"{places.shape}"
             )
-        return along(axis, checked(name, places, self.shape[axis])) if places.ndim else ()
+        return along(axis, checked(name, places, shape[axis])) if shape else ()
 
     def _key_of_slices(self, name: str, dim: int, index: Operand) -> Key:
-        axis, places = axis_of(dim, self.ndim), self._operand(index).reshape(-1)._array
+        axis, places = axis_of(dim, self._array.ndim), self._operand(index)._array.reshape(-1)
         return (slice(None),) * axis + (checked(name, places, self.shape[axis]),)
 
     @numpy_spelling
     def gather(self, dim: int, index: Operand) -> Self:
-        key = self._key_along("gather", dim, index) if self.ndim else ()
+        key = self._key_along("gather", dim, index) if self._array.ndim else ()
         if not key or not key[0].ndim:
             return self[key].clone()
-        axis = axis_of(dim, len(key))
-        places = copy_to_array(key[axis], dtypes.int64)  # Backward needs them as they are now.
-        return self._apply(ops.pick, self, key=(*key[:axis], places, *key[axis + 1 :]))
+        return self._apply(ops.pick, self, key=key)
 
     def index_select(self, dim: int, index: Operand) -> Self:
-        return self[self._key_of_slices("index_select", dim, index)]
+        return self._apply(ops.pick, self, key=self._key_of_slices("index_select", dim, index))
 
     def select(self, dim: int, index: int) -> Self:
         return self[(slice(None),) * axis_of(dim, self.ndim) + (index,)]
 
     def take(self, index: Operand) -> Self:
-        return self.flatten()[index].clone()
+        taken = self.flatten()[index]
+        return taken if taken._array.ndim else taken.clone()
 
     def take_along_dim(self, indices: Operand, dim: int | None = None) -> Self:
         """Like `gather`, but the other dimensions broadcast."""
-        places = self._operand(indices)
+        rows, places = self, self._operand(indices)
         if dim is None:
             return self.take(places.flatten())
-        rows, places = self.movedim(dim, -1), places.movedim(dim, -1)
-        rest = np.broadcast_shapes(rows.shape[:-1], places.shape[:-1])
-        return rows.expand(*rest, -1).gather(-1, places.expand(*rest, -1)).movedim(-1, dim).clone()
-
-    def _with(self, key: Any, values: Operand) -> Self:
-        result = self.clone()
-        result[key] = values
-        return result
-
-    def index_fill(self, dim: int, index: Operand, value: Operand) -> Self:
-        return self._with(self._key_of_slices("index_fill", dim, index), value)
-
-    def index_copy(self, dim: int, index: Operand, source: Operand) -> Self:
-        return self._with(self._key_of_slices("index_copy", dim, index), source)
-
-    def masked_scatter(self, mask: Operand, source: Operand) -> Self:
-        places = self._operand(mask).expand(self.shape).bool()
-        return self._with(places, self._operand(source).flatten()[: np.sum(places.numpy())])
+        axis = axis_of(dim, self.ndim)
+        rests = [(*x.shape[:axis], 1, *x.shape[axis + 1 :]) for x in (rows, places)]
+        if rests[0] != rests[1] and self.ndim == places.ndim:
+            sizes = [-1 if i == axis else n for i, n in enumerate(np.broadcast_shapes(*rests))]
+            rows, places = rows.expand(sizes), places.expand(sizes)
+        return rows.gather(axis, places)
 
     def masked_select(self, mask: Operand) -> Self:
-        spread = self.where(mask, 0).to(self.dtype)
-        return spread[self._operand(mask).expand(spread.shape)]
+        places = self._operand(mask)
+        if places.dtype != dtypes.boolean:
+            raise TypeError(f"a mask must be boolean, not {places.dtype}")
+        if places.shape == self.shape:
+            return self[places]
+        shape = np.broadcast_shapes(self.shape, places.shape)
+        return self.expand(shape)[places.expand(shape)]
 
-    def scatter(self, dim: int, index: Operand, src: Any = None, *, value: Any = None) -> Self:
-        """A copy with `src` written where `gather` would read."""
+    # Each of these writes only the places that it is given, and the twin without `_` does so to
+    # a copy.
+
+    def _set_(self, key: Key, values: Operand) -> Self:
+        """For a key that `keys.py` has already read."""
+        write(self, key, self._as_dtype(values, self._array.dtype))
+        return self
+
+    def index_fill_(self, dim: int, index: Operand, value: Operand) -> Self:
+        return self._set_(self._key_of_slices("index_fill", dim, index), value)
+
+    def index_copy_(self, dim: int, index: Operand, source: Operand) -> Self:
+        return self._set_(self._key_of_slices("index_copy", dim, index), source)
+
+    def masked_scatter_(self, mask: Operand, source: Operand) -> Self:
+        places = self._operand(mask).bool()
+        places = places if places.shape == self.shape else places.expand(self.shape)
+        self[places] = self._operand(source).flatten()[: np.count_nonzero(places.numpy())]
+        return self
+
+    def scatter_(self, dim: int, index: Operand, src: Any = None, *, value: Any = None) -> Self:
+        """Write `src` where `gather` would read."""
         values = value if src is None else src
         if getattr(values, "ndim", 0):
             values = self._corner(values, index)
-        return self._with(self._key_along("scatter", dim, index), values)
+        return self._set_(self._key_along("scatter", dim, index) or ALL, values)
+
+    def scatter_add_(self, dim: int, index: Operand, src: Operand) -> Self:
+        return self._add_(*self._scatter_terms(dim, index, src))
+
+    def index_add_(self, dim: int, index: Operand, source: Operand, *, alpha: float = 1) -> Self:
+        return self._add_(*self._index_terms(dim, index, source, alpha))
+
+    index_fill, index_copy = _on_a_copy(index_fill_), _on_a_copy(index_copy_)
+    masked_scatter, scatter = _on_a_copy(masked_scatter_), _on_a_copy(scatter_)
+
+    def scatter_add(self, dim: int, index: Operand, src: Operand) -> Self:
+        """Like `scatter`, but adds, and a repeated index counts every time."""
+        return self._added(*self._scatter_terms(dim, index, src))
+
+    def index_add(self, dim: int, index: Operand, source: Operand, *, alpha: float = 1) -> Self:
+        """A copy with `source` added where `index_select` would read."""
+        return self._added(*self._index_terms(dim, index, source, alpha))
 
     def _corner(self, src: Operand, index: Operand) -> Self:
         """The part of `src` that `index` has places for."""
         src, shape = self._operand(src), self._operand(index).shape
+        if src.shape == shape:
+            return src
         if src.ndim != len(shape) or any(map(operator.lt, src.shape, shape)):
             raise ShapeError(
                 f"an index of shape {shape} needs more values than shape {src.shape} has"
             )
         return src[tuple(map(slice, shape))]
 
-    def _added(self, key: Key, values: Self) -> Self:
-        values = values.to(self.dtype)
-        return self + self._apply(ops.scatter_add, values, to=self.shape, keys=[key_of(key)])
+    def _scatter_terms(self, dim: int, index: Operand, src: Operand) -> tuple[Key, Self]:
+        return self._key_along("scatter_add", dim, index) or ALL, self._corner(src, index)
 
-    def scatter_add(self, dim: int, index: Operand, src: Operand) -> Self:
-        """Like `scatter`, but adds, and a repeated index counts every time."""
-        return self._added(self._key_along("scatter_add", dim, index), self._corner(src, index))
-
-    def index_add(self, dim: int, index: Operand, source: Operand, *, alpha: float = 1) -> Self:
-        """A copy with `source` added where `index_select` would read."""
-        key, source = self._key_of_slices("index_add", dim, index), self._operand(source)
-        if source.shape != (wanted := self.detach()[key].shape):
+    def _index_terms(self, dim: int, index: Operand, source: Any, alpha: float) -> tuple[Key, Any]:
+        key, shape = self._key_of_slices("index_add", dim, index), self.shape
+        source = self._operand(source)
+        if source.shape != (wanted := shape[: len(key) - 1] + key[-1].shape + shape[len(key) :]):
             raise ShapeError(f"index_add needs a source of shape {wanted}, not {source.shape}")
-        return self._added(key, source * alpha)
+        return key, self._scaled(source, alpha)
+
+    def _added(self, key: Key, values: Self) -> Self:
+        values = self._as_dtype(values, self._array.dtype)
+        return self + self._apply(ops.scatter_add, values, to=self.shape, keys=[key])
+
+    def _add_(self, key: Key, values: Self) -> Self:
+        """A few terms for a large table are added to a table of just the places that they name."""
+        arrays = [part for part in key if type(part) is not slice]
+        plain = all(type(part) is np.ndarray and part.ndim for part in arrays)
+        if not plain or self._array.size < MANY + 16 * values._array.size:
+            return self.copy_(self._added(key, values))
+        slices = key[: len(key) - len(arrays)]
+        sizes = self.shape[len(slices) : len(key)]
+        places = np.ravel_multi_index(arrays, sizes)
+        named, ranks = np.unique(places.reshape(-1), return_inverse=True)
+        key = (*slices, *np.unravel_index(named, sizes))
+        part = self._apply(ops.pick, self, key=key)
+        return self._set_(key, part._added((*slices, ranks.reshape(places.shape)), values))
 
     def nonzero(self, *, as_tuple: bool = False) -> Any:
-        places = self._adopt(np.argwhere(self._array))
-        return tuple(places.T) if as_tuple else places
+        places = self._adopt(true_places(self._array))
+        return tuple([places[:, i] for i in range(self.ndim)]) if as_tuple else places
 
     def argwhere(self) -> Any:
         return self.nonzero()
@@ -168,7 +224,10 @@ class Indexing(Reshaping):
         return tuple(map(self._operand, found)) if len(found) > 1 else self._operand(values)
 
     def bincount(self, weights: Operand | None = None, minlength: int = 0) -> Self:
-        ones = self.new_ones(self.shape, dtype=dtypes.int64)
-        weights = ones if weights is None else self._operand(weights)
-        length = max(minlength, int(np.max(self._array)) + 1 if self.numel() else 0)
-        return weights.new_zeros(length).index_add(0, self, weights)
+        places = self._array
+        length = max(minlength, int(np.max(places)) + 1 if places.size else 0)
+        if weights is not None:
+            return self._operand(weights).new_zeros(length).index_add(0, self, weights)
+        if places.ndim != 1:
+            raise ShapeError(f"bincount takes a vector, not shape {places.shape}")
+        return self._adopt(np.bincount(checked("bincount", places, length), minlength=length))

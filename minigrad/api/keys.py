@@ -15,7 +15,7 @@ _PLAIN = {int, type(None)}
 def key_of(index: Any) -> Key:
     if type(index) is int:
         return index, ...
-    key = tuple(map(_key_part, index if isinstance(index, tuple) else (index,)))
+    key = tuple(map(_key_part, index)) if isinstance(index, tuple) else (_key_part(index),)
     if is_basic(key) and ... not in key:
         return (*key, ...)  # So that even a single element comes back as a view.
     return key
@@ -25,12 +25,12 @@ def _key_part(part: Any) -> Any:
     if type(part) is int or part is None or part is ...:
         return part
     if isinstance(part, slice):
-        bounds = (part.start, part.stop, part.step)
-        if _PLAIN.issuperset(map(type, bounds)):
+        if type(part.start) in _PLAIN and type(part.stop) in _PLAIN and type(part.step) in _PLAIN:
             return part
+        bounds = (part.start, part.stop, part.step)
         return slice(*[None if bound is None else operator.index(bound) for bound in bounds])
     array = copy_to_array(part)  # A copy: backward needs the indices as they are now.
-    if array.dtype == dtypes.boolean:
+    if array.dtype.kind == "b":
         return array
     if array.dtype.kind == "f" and array.size:
         raise IndexError(f"indices must be integers or booleans, not {array.dtype}: use long()")
@@ -47,7 +47,7 @@ def settled(key: Key, ndim: int) -> tuple[Key, int, int]:
     axes first. PyTorch applies the 0 beforehand, so the axes stay where the array is.
     """
     if len(key) == 1 and key[0].ndim:
-        return key, 0, 1 if key[0].dtype == dtypes.boolean else key[0].ndim
+        return key, 0, 1 if key[0].dtype.kind == "b" else key[0].ndim
     arrays = [part for part in key if _is_array(part)]
     picked = max((1 if part.dtype == dtypes.boolean else part.ndim for part in arrays), default=0)
     if len(arrays) in (0, len(key)):
@@ -70,20 +70,12 @@ def _is_array(part: Any) -> bool:
     return hasattr(part, "ndim") and (part.ndim > 0 or part.dtype == dtypes.boolean)
 
 
-def along(axis: int, places: Any) -> Key:
-    """The key that takes `places` along `axis`, and their own position along the others."""
-    key = [
-        places if i == axis else np.arange(size).reshape((size,) + (1,) * (places.ndim - 1 - i))
-        for i, size in enumerate(places.shape)
-    ]
-    return tuple(key)
-
-
 def checked(name: str, places: Any, size: int) -> Any:
+    """A copy of indices from 0 to `size - 1`, since backward needs them as they are now."""
     if plainly_below(places, size):
-        return places
+        return places.copy()
     if places.dtype.kind not in "iu":
         raise TypeError(f"{name} takes integers as indices, not {places.dtype}: use long()")
     message = f"{name} got the index {{}}, outside 0 to {size - 1}"
     require((places >= 0) & (places < size), places, IndexError, message)
-    return places
+    return copy_to_array(places, dtypes.int64)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.op import ShapeError
 from ..core.views import alone
-from ..ops import linalg
+from ..ops import linalg, reductions
 from ..ops import products as ops
 from .call_marks import marked
 from .operands import Operand
@@ -52,7 +52,7 @@ class Matrices(Reducing):
 
     def _partner(self, name: str, other: Operand, *ndims: int) -> Self:
         other = self._operand(other)
-        if (self.ndim, other.ndim) != ndims:
+        if (self._array.ndim, other._array.ndim) != ndims:
             raise ShapeError(
                 f"{name} takes tensors with {ndims[0]} and {ndims[1]} dimensions, not shape "
                 f"{self.shape} and {other.shape}. matmul takes any."
@@ -68,7 +68,8 @@ class Matrices(Reducing):
         return self._plus(self._operand(batch1).bmm(batch2), beta, alpha)
 
     def _plus(self, product: Self, beta: float, alpha: float) -> Self:
-        return product * alpha + self * beta if beta else product * alpha
+        scaled: Any = self._scaled(product, alpha)
+        return scaled + self._scaled(self, beta) if beta else scaled  # type: ignore[no-any-return]
 
     def mm(self, mat2: Operand) -> Self:
         return self @ self._partner("mm", mat2, 2, 2)
@@ -77,10 +78,15 @@ class Matrices(Reducing):
         return self @ self._partner("bmm", mat2, 3, 3)
 
     def mv(self, vec: Operand) -> Self:
-        return self @ self._partner("mv", vec, 2, 1)
+        return self._dot(self._partner("mv", vec, 2, 1))
 
     def dot(self, tensor: Operand) -> Self:
-        return self @ self._partner("dot", tensor, 1, 1)
+        return self._dot(self._partner("dot", tensor, 1, 1))
+
+    def _dot(self, vector: Self) -> Self:
+        if self.shape[-1] != len(vector):
+            raise ShapeError(f"a vector of {len(vector)} does not fit rows of shape {self.shape}")
+        return self._apply(reductions.dot, self, vector)
 
     def outer(self, vec2: Operand) -> Self:
         row = self._partner("outer", vec2, 1, 1)

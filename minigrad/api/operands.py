@@ -37,7 +37,7 @@ class Operands(Tensor):
     @classmethod
     def _leading(cls, x: Any, others: tuple[Any, ...]) -> Self:
         """A function's first argument as a Tensor. A number takes the others' dtype."""
-        if not isinstance(x, Real | np.bool_):
+        if isinstance(x, Tensor) or not isinstance(x, Real | np.bool_):
             return cls._operand(x)
         x = plain(x)
         arrays = [y._array if isinstance(y, Tensor) else y for y in others if hasattr(y, "ndim")]
@@ -81,12 +81,16 @@ def copy_to_array(data: Any, dtype: DType | None = None) -> Array:
     """A fresh array of `data`. Python floats get the default dtype; arrays keep their own."""
     if isinstance(data, Tensor):
         data = data._array
+        if type(data) is np.ndarray and (dtype is None or dtype is data.dtype):
+            return data.copy()
     elif mode.trace is not None:  # A Python float may differ from one compiled call to the next.
         data = mode.trace.number(data, dtype or dtypes.default)
     if isinstance(data, StandIn):
         return _typed(data, dtype, copy=True)
     if hasattr(data, "__array__"):
         return _typed(np.asarray(data), dtype, copy=True)
+    if type(data) is float and dtype is not None and dtype.kind == "f" and abs(data) < 6e4:
+        return np.array(data, dtype)  # Which cannot overflow.
     found: set[DType] = set()
     numbers = _unpacked(data, found)
     array = np.array(numbers)

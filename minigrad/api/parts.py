@@ -9,11 +9,16 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.op import ShapeError
-from ..core.views import apply_view
+from ..core.views import alone, apply_view
+from ..ops import pointwise
 from ..ops import shapes as ops
-from .dims import Dims, axes_of, axis_of, numpy_spelling, sizes_of
+from ..ops.dialect import Shape
+from ..ops.shortcuts import triangle
+from .dims import Dims, axes_of, axis_of, integers_of, numpy_spelling, sizes_of
 from .indexing import Indexing
 from .operands import Operand
+
+_FORWARDS, _BACKWARDS = slice(None), slice(None, None, -1)
 
 
 class Parts(Indexing):
@@ -39,10 +44,10 @@ class Parts(Indexing):
         parts = [cls._operand(x) for x in tensors]
         if len(shapes := {x._array.shape for x in parts}) != 1:
             raise ShapeError(f"stack needs tensors of one shape, but got {sorted(shapes)}")
-        return cls._apply(ops.stack, *parts, axis=axis_of(dim, parts[0].ndim + 1))
+        return cls._apply(ops.stack, *parts, axis=axis_of(dim, parts[0]._array.ndim + 1))
 
     def _at(self, axis: int, part: int | slice) -> Self:
-        return apply_view(ops.index, self, key=(slice(None),) * axis + (part, ...))
+        return apply_view(ops.index, self, key=(_FORWARDS,) * axis + (part, ...))
 
     def narrow(self, dim: int, start: int, length: int) -> Self:
         axis = axis_of(dim, self.ndim)
@@ -77,20 +82,24 @@ class Parts(Indexing):
 
     def tensor_split(self, indices_or_sections: Any, dim: int = 0) -> tuple[Self, ...]:
         """Into a number of nearly equal parts, or at the given places."""
-        parts = np.array_split(np.arange(self.size(dim)), np.asarray(indices_or_sections))
-        return tuple(self.narrow(dim, int(p[0]) if len(p) else 0, len(p)) for p in parts)
+        axis, cuts = axis_of(dim, self.ndim), np.asarray(indices_or_sections).tolist()
+        if not isinstance(cuts, list):
+            if cuts < 1:
+                raise ValueError(f"there must be at least one section, not {cuts}")
+            size, longer = divmod(self.shape[axis], cuts)
+            cuts = [size * i + min(i, longer) for i in range(1, cuts)]
+        return tuple([self._at(axis, slice(*edges)) for edges in pairwise([0, *cuts, None])])
 
     @numpy_spelling
     def unbind(self, dim: int = 0) -> tuple[Self, ...]:
         axis = axis_of(dim, self.ndim)
-        return tuple([self._at(axis, place) for place in range(self.size(dim))])
+        return tuple([self._at(axis, place) for place in range(self.shape[axis])])
 
     def diff(self, n: int = 1, dim: int = -1) -> Self:
         """Each element minus the one before it, `n` times over."""
-        result = self
-        for _ in range(min(n, self.size(dim))):
-            length = result.size(dim) - 1
-            result = result.narrow(dim, 1, length) - result.narrow(dim, 0, length)
+        result, axis = self, axis_of(dim, self.ndim)
+        for _ in range(min(n, self.shape[axis])):
+            result = result._at(axis, slice(1, None)) - result._at(axis, slice(-1))
         return result
 
     @numpy_spelling
@@ -98,21 +107,25 @@ class Parts(Indexing):
         self, repeats: Any, dim: int | None = None, *, output_size: int | None = None
     ) -> Self:
         x, axis = (self.flatten(), 0) if dim is None else (self, dim)
-        return x.index_select(axis, np.repeat(np.arange(x.size(axis)), np.asarray(repeats)))
+        places = np.arange(x.size(axis)).repeat(np.asarray(repeats))
+        return self._apply(ops.pick, x, key=(_FORWARDS,) * axis_of(axis, x.ndim) + (places,))
 
     def roll(self, shifts: Dims, dims: Dims = None) -> Self:
         if dims is None:
-            return self.flatten().roll(shifts, 0).reshape(self.shape).clone()
+            return alone(self.flatten().roll(shifts, 0).reshape(self.shape))
         result = self
-        for shift, dim in zip(sizes_of((shifts,)), sizes_of((dims,)), strict=True):
+        for shift, dim in zip(integers_of(shifts), integers_of(dims), strict=True):
             result = self._apply(ops.roll, result, shift=shift, axis=axis_of(dim, self.ndim))
         return result
 
     def flip(self, *given: Any, dims: Dims = None) -> Self:
         chosen = sizes_of(given, dims)
-        axes = axes_of(chosen, self.ndim) if chosen else ()
-        key = tuple(slice(None, None, -1 if axis in axes else 1) for axis in range(self.ndim))
-        return self[key].clone()
+        return self._flipped(axes_of(chosen, self._array.ndim) if chosen else ()).clone()
+
+    def _flipped(self, axes: Shape) -> Self:
+        """This shares the memory unbeknown to either, so it is only good for copying."""
+        key = [_BACKWARDS if axis in axes else _FORWARDS for axis in range(self._array.ndim)]
+        return self._apply(ops.index, self, key=(*key, ...))
 
     def fliplr(self) -> Self:
         return self.flip(1)
@@ -121,24 +134,31 @@ class Parts(Indexing):
         return self.flip(0)
 
     def rot90(self, k: int = 1, dims: Sequence[int] = (0, 1)) -> Self:
-        result = self
-        for _ in range(k % 4):
-            result = result.flip(dims[1]).transpose(*dims)
-        return result.clone()
+        first, second = (axis_of(dim, self._array.ndim) for dim in dims)
+        turned = self._flipped([(), (second,), (first, second), (first,)][k % 4])
+        return (turned.transpose(first, second) if k % 2 else turned).clone()
 
     def tril(self, diagonal: int = 0) -> Self:
-        return self.masked_fill(~np.tri(self.size(-2), self.size(-1), diagonal, bool), 0)
+        return self._triangle(diagonal, False)
 
     def triu(self, diagonal: int = 0) -> Self:
-        return self.masked_fill(np.tri(self.size(-2), self.size(-1), diagonal - 1, bool), 0)
+        return self._triangle(diagonal, True)
+
+    def _triangle(self, diagonal: int, upper: bool) -> Self:
+        mask = triangle(self.size(-2), self.size(-1), index(diagonal), upper)
+        zero = 0 if self._array.dtype.kind != "b" else False
+        return self._apply(pointwise.where, self, zero, mask=mask)
 
     def diagonal(self, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Self:
         """Every so many elements of the flattened matrix, and so a view wherever that is one."""
-        *batch, rows, columns = (matrices := self.movedim((dim1, dim2), (-2, -1))).shape
+        ndim = self._array.ndim
+        last = (axis_of(dim1, ndim), axis_of(dim2, ndim)) == (ndim - 2, ndim - 1)
+        matrices = self if last else self.movedim((dim1, dim2), (-2, -1))
+        *batch, rows, columns = matrices._array.shape
         count = max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
-        start = offset if offset > 0 else -offset * columns
-        flat = matrices.view(*batch, rows * columns)
-        return flat[..., start : start + count * (columns + 1) : columns + 1]
+        start = index(offset if offset > 0 else -offset * columns)
+        part = slice(start, start + index(count) * (columns + 1), columns + 1)
+        return matrices._viewed_as((*batch, rows * columns))._at(len(batch), part)
 
     def diag(self, diagonal: int = 0) -> Self:
         """A diagonal of a matrix, or the matrix that has a vector as that diagonal."""
@@ -149,4 +169,5 @@ class Parts(Indexing):
     def diag_embed(self, offset: int = 0) -> Self:
         """A matrix for each vector along the last dimension, which becomes its diagonal."""
         size, rows = self.size(-1) + abs(offset), np.arange(self.size(-1)) + max(-offset, 0)
-        return self.new_zeros(*self.shape[:-1], size, size)._with((..., rows, rows + offset), self)
+        key = (slice(None),) * (self.ndim - 1) + (rows, rows + offset)
+        return self.new_zeros(*self.shape[:-1], size, size)._set_(key, self)

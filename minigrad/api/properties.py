@@ -1,6 +1,5 @@
 """What a tensor tells about itself, its values, and its copies in other dtypes."""
 
-import math
 import operator
 from typing import Any, Self, TypedDict, Unpack
 
@@ -15,7 +14,7 @@ from ..ops import pointwise
 from ..ops.dialect import Array, read_only
 from ..ops.memory import aligned_zeros
 from .devices import device as Device
-from .dims import Sizes, axis_of, sizes_of
+from .dims import Sizes, axis_of, integers_of, sizes_of
 from .left_out import BFLOAT, PROCESSES, SPARSE, LeftOut
 from .operands import Operands, copy_to_array
 
@@ -43,9 +42,11 @@ def chosen_dtype(options: Options, otherwise: DType | None = None) -> Any:
 
 def filled(size: Any, fill_value: Any, dtype: DType | None) -> Array:
     number = fill_value.item() if isinstance(fill_value, np.generic) else fill_value
-    value, shape = copy_to_array(number, dtype), sizes_of((size,))
+    value, shape = copy_to_array(number, dtype), integers_of(size)
     if type(value) is np.ndarray:
-        return np.full(shape, value)
+        array = np.empty(shape, value.dtype)
+        array[...] = value
+        return array
     return np.broadcast_to(value, shape).copy()
 
 
@@ -55,13 +56,14 @@ class Properties(Operands):
         return self._array.ndim  # type: ignore[no-any-return]
 
     def size(self, dim: int | None = None) -> Any:
-        return Sizes(self.shape) if dim is None else self.shape[axis_of(dim, self.ndim)]
+        shape = self._array.shape
+        return Sizes(shape) if dim is None else shape[axis_of(dim, len(shape))]
 
     def dim(self) -> int:
         return self.ndim
 
     def numel(self) -> int:
-        return math.prod(self.shape)
+        return self._array.size  # type: ignore[no-any-return]
 
     ndimension, nelement = dim, numel
 
@@ -69,7 +71,7 @@ class Properties(Operands):
         return self.dtype.itemsize
 
     def is_floating_point(self) -> bool:
-        return self.dtype.kind == "f"
+        return self._array.dtype.kind == "f"  # type: ignore[no-any-return]
 
     def is_complex(self) -> bool:
         return False
@@ -82,9 +84,9 @@ class Properties(Operands):
         return strides if dim is None else strides[dim]
 
     def __len__(self) -> int:
-        if not self.shape:
+        if not (shape := self._array.shape):
             raise TypeError("a 0-d tensor has no length and no rows: use item()")
-        return self.shape[0]
+        return shape[0]  # type: ignore[no-any-return]
 
     # Its values.
 

@@ -21,8 +21,9 @@ class Random(Statistics):
 
     def bernoulli(self, *, generator: Any = None) -> Self:
         """1 with the chance that each element gives, and otherwise 0."""
-        check((self >= 0) & (self <= 1), self, "a chance lies from 0 to 1, so not {}")
-        return (self._drawn(uniform, generator) < self).to(self.dtype)
+        chances = self._array
+        check((chances >= 0) & (chances <= 1), chances, "a chance lies from 0 to 1, so not {}")
+        return self._as_dtype(self._drawn(uniform, generator) < self, chances.dtype)
 
     def multinomial(
         self, num_samples: int, replacement: bool = False, *, generator: Any = None
@@ -89,5 +90,7 @@ def integers(generator: Any, shape: Shape, dtype: DType, *bounds: Any) -> Array:
 
 
 def check(holds: Any, values: Any, message: str) -> None:
-    values = getattr(values, "_array", values)
-    require(Random._operand(holds)._array, values, ValueError, message)
+    """Each may be a Tensor, an array or a number."""
+    if holds is not True:
+        holds = np.False_ if holds is False else getattr(holds, "_array", holds)
+        require(holds, getattr(values, "_array", values), ValueError, message)

@@ -10,7 +10,7 @@ from ..core import dtypes
 from ..core.op import ShapeError
 from ..ops.dialect import Array
 from .creation import like
-from .dims import sizes_of
+from .dims import integers_of, sizes_of
 from .generator import Generator
 from .operands import Operand
 from .properties import Options, chosen_dtype
@@ -30,7 +30,7 @@ def _maker(sample: Callable[..., Array]) -> Callable[..., Tensor]:
     ) -> Tensor:
         shape = sizes_of(sizes if size is None else (size,))
         dtype = float_dtype(chosen_dtype(options, dtypes.default))
-        if min(shape, default=0) < 0:
+        if shape and min(shape) < 0:
             raise ShapeError(f"{shape} is not a shape: a size cannot be negative")
         return made(draw(sample, generator, shape, dtype), dtype, **options)
 
@@ -55,7 +55,7 @@ def randint(
         raise TypeError("randint needs a bound and a shape, as in randint(10, (3,))")
     *bounds, shape = given
     dtype = chosen_dtype(options, dtypes.int64)
-    return made(integers(generator, sizes_of((shape,)), dtype, *bounds), dtype, **options)
+    return made(integers(generator, integers_of(shape), dtype, *bounds), dtype, **options)
 
 
 def randint_like(x: Operand, low: Any = None, high: Any = None, **options: Any) -> Tensor:
@@ -81,7 +81,8 @@ def normal(
     centre, spread = (x if isinstance(x, int | float) else as_operand(x).data for x in (mean, std))
     given = [x for x in (centre, spread) if not isinstance(x, int | float)]
     check(spread >= 0, spread, "a standard deviation cannot be {}")
-    shape = np.broadcast_shapes(*[x.shape for x in given]) if size is None else size
+    shapes = {x.shape for x in given} if size is None else {integers_of(size)}
+    shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
     dtype = options.get("dtype") or (given[0].dtype if given else None)
     values = randn(shape, generator=generator, dtype=dtype) * spread + centre
     return made(values._array, values.dtype, **options)

@@ -12,10 +12,10 @@ from ..core.dtypes import DType
 from ..core.op import Op, ShapeError
 from ..core.views import alone
 from ..heavy import heavy
-from ..ops import pointwise, shapes
+from ..ops import ordering, pointwise, shapes
 from ..ops import reductions as ops
+from ..ops.shortcuts import along
 from .dims import Dims, axes_of, axis_of, numpy_spelling
-from .keys import along
 from .operands import Operand, copy_to_array, plain
 from .parts import Parts
 
@@ -29,10 +29,11 @@ class Reducing(Parts):
     def _reduce(self, op: Op, dim: Dims, keepdim: bool) -> Self:
         return self._apply(op, self, axes=axes_of(dim, self._array.ndim), keepdims=keepdim)
 
-    def _along(self, op: Op, dim: int) -> Self:
-        """Apply an op that keeps the shape and needs an axis, which a 0-d tensor lacks."""
-        axis = axis_of(dim, self.ndim)
-        return self._apply(op, self, axis=axis) if self.ndim else self[None]._along(op, 0).sum()
+    def _along(self, op: Op, dim: int, **options: Any) -> Self:
+        """Apply an op that needs an axis, which a 0-d tensor lacks."""
+        ndim = self._array.ndim
+        result = self._apply(op, self if ndim else self[None], axis=axis_of(dim, ndim), **options)
+        return result if ndim else alone(result.reshape(()))
 
     def _widened(self, dtype: DType | None) -> Self:
         """Integers add up as int64, so that a sum of bytes does not wrap around."""
@@ -67,33 +68,26 @@ class Reducing(Parts):
         self, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
     ) -> Self:
         x = self._widened(dtype)
-        rows = x.flatten() if dim is None or not x.ndim else x.movedim(dim, 0)
-        if len(rows) > 1:
-            result = x._apply(ops.product, rows)
-        else:
-            result = rows[0].clone() if len(rows) else rows.sum(0, dtype=rows.dtype) + 1
+        rows, axis = (x.flatten(), 0) if dim is None or not x.ndim else (x, axis_of(dim, x.ndim))
+        if rows._array.shape[axis] > 1:
+            result = x._apply(ops.product, rows, axis=axis)
+        else:  # The product of no elements is 1.
+            result = rows.sum(axis, dtype=rows.dtype)
+            result = result if rows.shape[axis] else result + 1
         return alone(result.unsqueeze(dim)) if keepdim and dim is not None and x.ndim else result
 
     @numpy_spelling
     def cumsum(self, dim: int, *, dtype: DType | None = None) -> Self:
-        x = self._widened(dtype)  # A running float32 sum stops growing at 2 ** 24.
-        return (x.double() if x.is_floating_point() else x)._along(ops.cumsum, dim).to(x.dtype)
+        return self._widened(dtype)._along(ops.cumsum, dim)
 
     @numpy_spelling
     def cumprod(self, dim: int, *, dtype: DType | None = None) -> Self:
-        """Each round doubles the number of factors in every element. Zeros need no special case."""
-        result, step = self._widened(dtype).clone(), 1
-        length = result.size(dim) if result.ndim else 1
-        while step < length:
-            done, rest = result.split([step, length - step], dim)
-            result = self._cat([done, rest * result.narrow(dim, 0, length - step)], dim)
-            step *= 2
-        return result
+        return self._widened(dtype)._along(ops.cumprod, dim)
 
     def trace(self) -> Self:
-        if self.ndim != 2:
+        if self._array.ndim != 2:
             raise ShapeError(f"trace takes a matrix, not shape {self.shape}")
-        return self.diagonal().sum()
+        return self._apply(ops.trace, self._widened(None))
 
     # Extremes and order.
 
@@ -106,85 +100,74 @@ class Reducing(Parts):
         return self._reduce(ops.amin, dim, keepdim)
 
     def _place_of(self, op: Op, dim: int | None, keepdim: bool) -> Self:
-        axis = None if dim is None or not self.ndim else axis_of(dim, self.ndim)
+        ndim = self._array.ndim
+        axis = None if dim is None or not ndim else axis_of(dim, ndim)
         return self._apply(op, self, axis=axis, keepdims=keepdim)
 
     @numpy_spelling
     def argmax(self, dim: int | None = None, keepdim: bool = False) -> Self:
-        return self._place_of(ops.argmax, dim, keepdim)
+        return self._place_of(ordering.argmax, dim, keepdim)
 
     @numpy_spelling
     def argmin(self, dim: int | None = None, keepdim: bool = False) -> Self:
-        return self._place_of(ops.argmin, dim, keepdim)
+        return self._place_of(ordering.argmin, dim, keepdim)
 
-    def _chosen(self, dim: int, indices: Self, keepdim: bool = True) -> Chosen:
-        """The elements at `indices`, which are new, and lack `dim` unless it is kept."""
-        if not self.ndim:
-            return Chosen(self.clone(), indices)
-        axis, places = axis_of(dim, self.ndim), copy_to_array(indices)
-        if keepdim:
-            return Chosen(self._apply(shapes.pick, self, key=along(axis, places)), indices)
+    def _chosen(self, op: Op, dim: int, **options: Any) -> Chosen:
+        """The places that `op` finds along `dim`, and the elements that lie there."""
+        indices, ndim = self._along(op, dim, **options), self._array.ndim
+        places = indices._array
         if not places.ndim:
             return Chosen(self.gather(0, indices), indices)
-        others = along(-1, places)
-        key = (*others[:axis], places, *others[axis:])
+        if self._requires_grad or self._view is not None:  # Backward needs them as they are now.
+            places = copy_to_array(indices)
+        key = along(index(dim) % ndim, places, places.ndim == ndim)
         return Chosen(self._apply(shapes.pick, self, key=key), indices)
 
-    def _one_chosen(self, dim: int, indices: Self, keepdim: bool) -> Chosen:
-        return self._chosen(dim, indices if keepdim else alone(indices.squeeze(dim)), keepdim)
-
-    def _extreme(self, ways: tuple[Any, Any, Any], other: Any, keepdim: bool, dim: Any) -> Any:
+    def _extreme(self, ways: tuple[Op, Op, Op], other: Any, keepdim: bool, dim: Any) -> Any:
         overall, place_of, of_two = ways
         if other is not None and isinstance(other, (int, list, tuple, Integral)):
             other, dim = None, other
-        if isinstance(dim, list | tuple):
+        if isinstance(dim, (list, tuple)):
             raise TypeError("max and min take one dimension: for several, use amax or amin")
         if other is not None:
-            return of_two(other)
+            return self._apply(of_two, self, other)
         if dim is None:
-            return overall(None, keepdim)
-        return self._chosen(dim, place_of(dim, keepdim), keepdim)
+            return self._reduce(overall, None, keepdim)
+        return self._chosen(place_of, dim, keepdims=keepdim)
 
     @numpy_spelling
     def max(self, other: Any = None, keepdim: bool = False, *, dim: Any = None) -> Any:
         """One element; with a dimension, values and indices; with two tensors, one of each pair."""
-        return self._extreme((self.amax, self.argmax, self.maximum), other, keepdim, dim)
+        return self._extreme((ops.amax, ordering.argmax, pointwise.maximum), other, keepdim, dim)
 
     @numpy_spelling
     def min(self, other: Any = None, keepdim: bool = False, *, dim: Any = None) -> Any:
         """Takes the arguments of `max`."""
-        return self._extreme((self.amin, self.argmin, self.minimum), other, keepdim, dim)
+        return self._extreme((ops.amin, ordering.argmin, pointwise.minimum), other, keepdim, dim)
 
     @numpy_spelling
     def median(self, dim: int | None = None, keepdim: bool = False) -> Any:
         """The lower of the two middle elements, or NaN if there is one."""
-        if dim is None or not self.ndim:
-            middle = self.flatten().median(0)
-            return middle.values if dim is None else middle
-        order = self.argsort(dim)  # NaNs come last.
-        middle, last = (order.narrow(dim, start, 1) for start in ((self.size(dim) - 1) // 2, -1))
-        return self._one_chosen(dim, last.where(self.isnan().any(dim, True), middle), keepdim)
+        if dim is None:
+            return self.flatten()._chosen(ordering.middle, 0, keepdims=False).values
+        return self._chosen(ordering.middle, dim, keepdims=keepdim)
 
     @numpy_spelling
     def argsort(self, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Self:
         """Always stable."""
-        return self._ranking(dim, descending)
-
-    def _ranking(self, dim: int, descending: bool, count: int | None = None) -> Self:
-        axis = axis_of(dim, self.ndim)
-        if not self.ndim:
-            return self[None]._ranking(0, descending).sum()
-        return self._apply(ops.argsort, self, axis=axis, descending=descending, count=count)
+        return self._along(ordering.argsort, dim, descending=descending)
 
     @numpy_spelling
     def sort(self, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Chosen:
-        return self._chosen(dim, self.argsort(dim, descending))
+        return self._chosen(ordering.argsort, dim, descending=descending)
 
     @numpy_spelling
     def topk(self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Chosen:
-        if self.ndim and not 0 <= k <= self.size(dim):
+        if not self._array.ndim:
+            return self.sort(dim)
+        if not 0 <= k <= self.size(dim):
             raise ShapeError(f"dimension {dim} of {self.shape} has no {k} elements to choose")
-        return self._chosen(dim, self._ranking(dim, largest, index(k)))
+        return self._chosen(ordering.argsort, dim, descending=largest, count=index(k))
 
     # Truth.
 
@@ -205,7 +188,7 @@ class Reducing(Parts):
 
     def equal(self, other: Operand) -> bool:
         other = self._operand(other)
-        return self.shape == other.shape and bool((self == other).all())
+        return self.shape == other.shape and bool((self == other)._array.all())
 
     def allclose(
         self, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False

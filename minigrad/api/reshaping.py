@@ -5,25 +5,32 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from ..core.op import ShapeError
-from ..core.views import apply_view
+from ..core.views import alone, apply_view
 from ..ops import shapes as ops
 from ..ops import windows
 from ..ops.dialect import Shape, read_only
-from .dims import Dims, axes_of, axis_of, numpy_spelling, sizes_of
+from .dims import Dims, axes_of, axis_of, integers_of, numpy_spelling, sizes_of
 from .special import Special
+
+
+def _shape_of(given: tuple[Any, ...], named: Any) -> Shape:
+    sizes = sizes_of(given, named)
+    if sizes and min(sizes) < -1:
+        raise ShapeError(f"{sizes} is not a shape: only -1 may stand for the size that is left")
+    return sizes
 
 
 class Reshaping(Special):
     def reshape(self, *given: Any, shape: Any = None) -> Self:
-        sizes = sizes_of(given, shape)
-        if sizes and min(sizes) < -1:
-            raise ShapeError(f"{sizes} is not a shape: only -1 may stand for the size that is left")
-        return apply_view(ops.reshape, self, to=sizes)
+        return apply_view(ops.reshape, self, to=_shape_of(given, shape))
 
     def view(self, *given: Any, size: Any = None) -> Self:
         """Like `reshape`, but if it has to copy, then writes, which would be lost, are refused."""
-        result = self.reshape(*given) if size is None else self.reshape(*given, shape=size)
-        if result._view is None and result.numel():
+        return self._viewed_as(_shape_of(given, size))
+
+    def _viewed_as(self, shape: Shape) -> Self:
+        result = apply_view(ops.reshape, self, to=shape)
+        if result._view is None and result._array.size:
             result._array = read_only(result._array)
         return result
 
@@ -78,10 +85,13 @@ class Reshaping(Special):
 
     @property
     def mT(self) -> Self:
-        return self.transpose(-2, -1)
+        ndim = self._array.ndim
+        if ndim < 2:
+            raise IndexError(f"mT swaps the last two dimensions, which shape {self.shape} lacks")
+        return apply_view(ops.permute, self, order=(*range(ndim - 2), ndim - 1, ndim - 2))
 
     def t(self) -> Self:
-        if self.ndim > 2:
+        if self._array.ndim > 2:
             raise ShapeError(
                 f"t() takes at most 2 dimensions, not shape {self.shape}: use transpose()"
             )
@@ -89,12 +99,12 @@ class Reshaping(Special):
 
     def movedim(self, source: Dims, destination: Dims) -> Self:
         ndim = self._array.ndim
-        starts = [axis_of(dim, ndim) for dim in sizes_of((source,))]
-        ends = [axis_of(dim, ndim) for dim in sizes_of((destination,))]
+        starts = [axis_of(dim, ndim) for dim in integers_of(source)]
+        ends = [axis_of(dim, ndim) for dim in integers_of(destination)]
         order = [axis for axis in range(ndim) if axis not in starts]
         for end, start in sorted(zip(ends, starts, strict=True)):
             order.insert(end, start)
-        return self.permute(order[:ndim])
+        return apply_view(ops.permute, self, order=tuple(order[:ndim]))
 
     moveaxis = movedim
 
@@ -121,7 +131,7 @@ class Reshaping(Special):
         pairs = list(zip(counts, (1,) * (len(counts) - self.ndim) + self.shape))
         spaced = self.reshape([n for _, size in pairs for n in (1, size)])
         tiled = spaced.expand([n for pair in pairs for n in pair])
-        return tiled.reshape([count * size for count, size in pairs]).clone()
+        return alone(tiled.clone().reshape([count * size for count, size in pairs]))
 
     def tile(self, *given: Any, dims: Any = None) -> Self:
         counts = sizes_of(given, dims)
@@ -139,5 +149,6 @@ class Reshaping(Special):
 
     def unfold(self, dimension: int, size: int, step: int) -> Self:
         """The windows along one dimension. A new last dimension runs through each."""
-        windows = self.movedim(dimension, -1)._windows((size,), (step,), (1,))
-        return windows.movedim(-1, axis_of(dimension, self.ndim))
+        axis = axis_of(dimension, self.ndim)
+        rows = self if axis == self.ndim - 1 else self.movedim(axis, -1)
+        return rows._windows((size,), (step,), (1,)).movedim(-1, axis)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.dtypes import DType
 from ..ops.dialect import MANY, Array, Shape
+from ..ops.ordering import ranking
 from .stream import Stream
 
 _BLOCK = 16  # Normal numbers are made in blocks of this size, where there are enough of them.
@@ -52,9 +53,12 @@ def normal(stream: Stream, shape: Shape, dtype: DType) -> Array:
 
 
 def _normal_blocks(fractions: Array) -> Array:
-    radius, angle = fractions.reshape(-1, 2, _BLOCK // 2).transpose(1, 0, 2).copy()
-    radius, angle = np.sqrt(-2 * np.log(1 - radius)), math.tau * angle
-    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], 1).reshape(-1)
+    halves = fractions.reshape(-1, 2, _BLOCK // 2).transpose(1, 0, 2).copy()
+    radius, angle = np.sqrt(-2 * np.log(1 - halves[0])), math.tau * halves[1]
+    np.cos(angle, halves[0])
+    np.sin(angle, halves[1])
+    halves *= radius
+    return halves.transpose(1, 0, 2).reshape(-1)
 
 
 def _one_normal(stream: Stream) -> float:
@@ -141,4 +145,4 @@ def choices(stream: Stream, weights: Array, count: int, replacement: bool) -> Ar
     speeds = weights / exponential(stream, weights.shape).astype(weights.dtype)
     if count == 1:
         return np.argmax(speeds, -1, keepdims=True)
-    return np.argsort(-speeds, -1, kind="stable")[..., :count].copy()
+    return ranking(-speeds, axis=speeds.ndim - 1, count=count)

@@ -4,7 +4,9 @@ import math
 from typing import Self
 
 from ..ops import pointwise as ops
+from ..ops import special
 from .elementwise import Elementwise
+from .methods import heavy_binary, unary
 from .operands import Operand
 
 
@@ -17,6 +19,12 @@ class Special(Elementwise):
     arcsin, arccos = Elementwise.asin, Elementwise.acos
     arctan, arctan2 = Elementwise.atan, Elementwise.atan2
 
+    exp2, erfinv = unary(special.exp2), unary(special.erfinv)
+    asinh = arcsinh = unary(special.asinh)
+    acosh = arccosh = unary(special.acosh)
+    atanh = arctanh = unary(special.atanh)
+    hypot, logaddexp = heavy_binary(special.hypot), heavy_binary(special.logaddexp)
+
     def __lshift__(self, other: Operand) -> Self:
         return self * self._apply(ops.pow, 2, other)
 
@@ -25,51 +33,19 @@ class Special(Elementwise):
 
     def fmod(self, other: Operand) -> Self:
         """Like `%`, but with the sign of this tensor."""
-        size = self.abs() % self._leading(other, (self,)).abs()
-        return size.where(self >= 0, -size)
+        return self._divided(special.fmod, self, self._leading(other, (self,)))
 
     def frac(self) -> Self:
-        return self - self.trunc()
-
-    def exp2(self) -> Self:
-        return self._apply(ops.pow, 2.0, self)
+        return self._apply(special.frac, self) if self.is_floating_point() else self - self
 
     def logit(self, eps: float | None = None) -> Self:
         """The reverse of `sigmoid`. `eps` keeps the input away from 0 and 1."""
         chance = self if eps is None else self.clamp(eps, 1 - eps)
         return (chance / (1 - chance)).log()
 
-    def logaddexp(self, other: Operand) -> Self:
-        """log(exp(self) + exp(other)), without overflow."""
-        gap = self - other
-        tied = self.isinf() & (self == other)  # Their gap is NaN.
-        rise = self._apply(ops.softplus, -gap.masked_fill(tied, 0).abs())
-        return self.maximum(other) + rise
-
     def xlogy(self, other: Operand) -> Self:
         """self * log(other), which is 0 wherever `self` is."""
-        other = self._leading(other, (self,))
-        return self * other.where(self.ne(0) | (other > 0) | other.isnan(), 1).log()
-
-    def hypot(self, other: Operand) -> Self:
-        squares = self.double().square() + self._operand(other).double().square()
-        return squares.sqrt().to((self * other).dtype)
-
-    def asinh(self) -> Self:
-        size = self.where(self >= 0, -self)
-        result = (size + size * (size / (1 + size.hypot(1.0)))).log1p()
-        return result.where(self >= 0, -result)
-
-    def acosh(self) -> Self:
-        return (self - 1 + (self - 1).sqrt() * (self + 1).sqrt()).log1p()
-
-    def atanh(self) -> Self:
-        return (self.log1p() - (self * -1.0).log1p()) / 2
-
-    arcsinh, arccosh, arctanh = asinh, acosh, atanh
-
-    def erfinv(self) -> Self:
-        return self._apply(ops.erfinv, self)
+        return self._apply(special.xlogy, self, self._leading(other, (self,)))
 
     def deg2rad(self) -> Self:
         return self * (math.pi / 180)

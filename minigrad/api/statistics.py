@@ -1,5 +1,6 @@
 """Methods that describe data: quantiles, histograms and covariances."""
 
+import math
 from operator import index
 from typing import Any, NamedTuple, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..core.op import ShapeError
 from ..core.views import alone
+from ..ops import ordering
 from .dims import Dims, axis_of
 from .matrices import Matrices
 from .operands import Operand
@@ -20,7 +22,7 @@ class Histogram(NamedTuple):
 
 class Statistics(Matrices):
     def nansum(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return self.masked_fill(self.isnan(), 0).sum(dim, keepdim)
+        return self.nan_to_num(0.0, math.inf, -math.inf).sum(dim, keepdim)
 
     def nanmean(self, dim: Dims = None, keepdim: bool = False) -> Self:
         return self.nansum(dim, keepdim) / (self == self).sum(dim, keepdim)
@@ -32,27 +34,18 @@ class Statistics(Matrices):
         """The smallest element is number 1."""
         if not 1 <= k <= self.size(dim):
             raise IndexError(f"k runs from 1 to {self.size(dim)}, so it cannot be {k}")
-        order = self._ranking(dim, False, index(k))
-        return self._one_chosen(dim, order.narrow(dim, k - 1, 1).clone(), keepdim)
+        return self._chosen(ordering.kth, dim, keepdims=keepdim, k=index(k))
 
     def mode(self, dim: int = -1, keepdim: bool = False) -> Chosen:
         """The commonest value, or the smallest of several, and the last place that has it."""
-        values, order = self.detach().movedim(dim, -1).sort()
-        places = np.arange(values.shape[-1])
-        starts = self._where(values != values.roll(1, -1), places, 0).cummax(-1).values
-        ends = (places - starts).argmax(-1, True)  # Of the longest run of equal values.
-        return self._one_chosen(dim, order.gather(-1, ends).movedim(-1, dim), keepdim)
+        return self._chosen(ordering.commonest, dim, keepdims=keepdim)
 
     def cummax(self, dim: int) -> Chosen:
         """The largest so far, and the last place that has it."""
-        rows = self.detach().movedim(dim, -1)._array
-        records = (rows == np.maximum.accumulate(rows, -1)) | (rows != rows)
-        places = np.maximum.accumulate(np.where(records, np.arange(rows.shape[-1]), 0), -1)
-        return self._chosen(dim, self._adopt(places).movedim(-1, dim).clone())
+        return self._chosen(ordering.record_holders, dim, largest=True)
 
     def cummin(self, dim: int) -> Chosen:
-        turned = -self if self.is_floating_point() else ~self
-        return self._chosen(dim, turned.cummax(dim).indices)
+        return self._chosen(ordering.record_holders, dim, largest=False)
 
     def quantile(
         self,

@@ -118,14 +118,29 @@ def plainly_below(places: Array, size: int) -> bool:
     return unsigned.item(unsigned.argmax()) < size
 
 
-def flat_places(key: Key, shape: Shape) -> Array | None:
-    """Index arrays for the first axes as one array that counts through those axes, if all fit."""
-    if len(key) > len(shape) or not all(map(plainly_below, key, shape)):
+def flattened(x: Array, key: Key) -> tuple[Array, Array] | None:
+    """A view of an ndarray and one array of places in its first axis, that pick what `key` does.
+
+    There is one for a mask, or for indices that all fit, of the first axes.
+    """
+    first = key[0] if key else None
+    if type(first) is not np.ndarray or not x.flags.c_contiguous or not x.size:
         return None
-    places = key[0]
-    for part, size in zip(key[1:], shape[1:]):
-        places = places * size + part
-    return places
+    if len(key) == 1 and first.dtype.kind == "b" and first.shape == x.shape[: first.ndim]:
+        return x.reshape(-1, *x.shape[first.ndim :]), np.flatnonzero(first)
+    if len(key) > x.ndim or not all(map(plainly_below, key, x.shape)):
+        return None
+    for part, size in zip(key[1:], x.shape[1:]):
+        first = first * size + part
+    return x.reshape(-1, *x.shape[len(key) :]), first
+
+
+def assign(x: Array, key: Key, values: Array) -> None:
+    """`x[key] = values`, by the quickest way."""
+    many = type(x) is type(values) is np.ndarray and values.size >= MANY
+    if many and (flat := flattened(x, key)) is not None:
+        x, key = flat[0], flat[1:]
+    indexable(x, values, *key)[key] = values
 
 
 def total(x: Array, axes: Shape, keepdims: bool = False) -> Array:
@@ -174,13 +189,18 @@ def put(x: Array, key: Key, values: Array) -> Array:
 @overridable
 def last_writes(shape: Shape, *key: Any) -> Array:
     """Which of the values assigned at `key` stay, when an index may repeat."""
-    picked = np.broadcast_to(False, shape)[key].shape
-    if len(key) == 1 and key[0].dtype.kind == "i":  # Whole rows: one column stands for all.
-        shape = (shape[0], *[1] * (len(shape) - 1))
-    writer = np.empty(shape, np.int64)  # Only the places at `key` are ever touched.
+    if len(key) == 1 and key[0].dtype.kind == "b":  # A mask names no place twice.
+        return np.ones((np.count_nonzero(key[0]), *shape[key[0].ndim :]), bool)
+    rows = len(key) == 1  # Then one column stands for all.
+    writer = np.empty(shape[:1] if rows else shape, np.int64)  # Only `key`'s places are touched.
+    if (flat := flattened(writer, key)) is not None:
+        writer, key = flat[0], flat[1:]
     places = writer[key]
     writer[key] = turns = np.arange(places.size).reshape(places.shape)
-    return np.broadcast_to(writer[key] == turns, picked).copy()
+    stays = writer[key] == turns
+    if rows:
+        stays = np.broadcast_to(stays[(..., *[None] * len(shape[1:]))], stays.shape + shape[1:])
+    return np.array(stays)
 
 
 @overridable
@@ -196,10 +216,10 @@ def add_at(target: Array, key: Key, values: Array) -> None:
     """`target[key] += values`, except that a repeated index counts every time."""
     if is_basic(key):
         target[key] += values
-    elif target.flags.c_contiguous and (places := flat_places(key, target.shape)) is not None:
-        # np.add.at is quick only in one dimension.
-        if row := target.shape[len(key) :]:  # Whole rows, as in an embedding.
-            places = places[..., None] * math.prod(row) + np.arange(math.prod(row))
-        np.add.at(target.reshape(-1), places.reshape(-1), np.reshape(values, -1))
+    elif (flat := flattened(target, key)) is not None:  # np.add.at is quick only in one dimension.
+        rows, places = flat
+        if rows.ndim > 1:  # Whole rows, as in an embedding.
+            places = places[..., None] * rows[0].size + np.arange(rows[0].size)
+        np.add.at(rows.reshape(-1), places.reshape(-1), values.reshape(-1))
     else:
         np.add.at(target, key, values)

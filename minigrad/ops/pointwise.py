@@ -7,7 +7,7 @@ import numpy as np
 from ..core.op import Op
 from . import dialect
 from .dialect import Array, keep
-from .shortcuts import clip, positive_part, power, select
+from .shortcuts import clip, floor_quotient, floor_remainder, positive_part, power, select
 
 
 def _power_slope(a: Array, b: Array) -> Array:
@@ -107,9 +107,6 @@ atan2 = Op("atan2", lambda a, b: np.arctan2(a, b), floats=True,
 erf = Op("erf", lambda x: dialect.erf(x), floats=True,
          x=lambda g, x: g * np.exp(-x * x) * (2 / math.sqrt(math.pi)))
 
-erfinv = Op("erfinv", lambda x: dialect.erfinv(x), floats=True,
-            x=lambda g, out: g * np.exp(out * out) * (math.sqrt(math.pi) / 2))
-
 tanh = Op("tanh", lambda x: np.tanh(x), floats=True,
           x=lambda g, out: g * (1 - out * out))
 
@@ -146,9 +143,9 @@ where = Op("where", lambda a, b, *, mask: select(mask, a, b), saves=True,
            a=lambda g, mask: keep(g, mask),
            b=lambda g, mask: keep(g, ~mask))
 
-remainder = Op("remainder", lambda a, b: a % b,
+remainder = Op("remainder", lambda a, b: floor_remainder(a, b),
                a=lambda g: g,
-               b=lambda g, a, b: -g * (a // b))
+               b=lambda g, a, b: -g * floor_quotient(a, b))
 
 # Steps are flat wherever they have a slope at all.
 sign = Op("sign", lambda x: np.sign(x),
@@ -160,7 +157,7 @@ floor = Op("floor", lambda x: np.floor(x),
 rint = Op("round", lambda x: np.rint(x),
           x=lambda g: keep(g, False))
 
-floor_divide = Op("floor_divide", lambda a, b: a // b,
+floor_divide = Op("floor_divide", lambda a, b: floor_quotient(a, b),
                   a=lambda g: keep(g, False),
                   b=lambda g: keep(g, False))
 

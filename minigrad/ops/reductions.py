@@ -5,8 +5,12 @@ import math
 import numpy as np
 
 from ..core.op import Op
-from .dialect import Array, Shape, keep, total
-from .shortcuts import ranking, stretched
+from . import composed
+from .dialect import MANY, Array, Key, Shape, keep, total
+from .ordering import NEEDS_ELEMENTS
+from .patches import Patches
+from .running import running, sums_from_the_end, through_running_product
+from .shortcuts import positions, stretched
 
 
 def _lined_up(x: Array, shape: Shape, axes: Shape) -> Array:
@@ -56,6 +60,14 @@ def _variance(x: Array, *, axes: Shape, keepdims: bool, freedom: float) -> Array
     return total(np.square(_centred(x, axes)), axes, keepdims) / freedom
 
 
+def _diagonal(shape: Shape) -> Key:
+    return (positions(min(shape), 0),) * 2
+
+
+def _rows_first(x: Array, axis: int) -> Array:
+    return np.transpose(x, [axis, *range(axis), *range(axis + 1, x.ndim)])
+
+
 def _in_halves(x: Array) -> Array:
     """The rows in two halves. Rows of ones make their number a power of two."""
     if missing := (1 << (len(x) - 1).bit_length()) - len(x):
@@ -63,11 +75,19 @@ def _in_halves(x: Array) -> Array:
     return np.reshape(x, (2, len(x) // 2, *x.shape[1:]))
 
 
-def _product(x: Array) -> Array:
+def _product(x: Array, *, axis: int) -> Array:
     if type(x) is np.ndarray:
-        return np.multiply.reduce(x, 0, x.dtype)
-    halves = _in_halves(x)
-    return x[0] * x[1] if len(x) == 2 else _product(halves[0] * halves[1])
+        # Along the last axis, NumPy multiplies one number at a time.
+        if axis == x.ndim - 1 and x.size >= 16 * MANY and x.shape[-1] >= 64:
+            step = x.shape[-1] // 8
+            blocks = x[..., : 8 * step].reshape(*x.shape[:-1], 8, step)
+            x = np.concatenate([np.multiply.reduce(blocks, -2, x.dtype), x[..., 8 * step :]], -1)
+        return np.multiply.reduce(x, axis, x.dtype)
+    rows = _rows_first(x, axis)
+    while len(rows) > 2:
+        halves = _in_halves(rows)
+        rows = halves[0] * halves[1]
+    return rows[0] * rows[1]
 
 
 def _times_the_others(g: Array, x: Array) -> Array:
@@ -77,6 +97,11 @@ def _times_the_others(g: Array, x: Array) -> Array:
     halves = _in_halves(x)
     others = _times_the_others(g, halves[0] * halves[1]) * halves[::-1]
     return np.reshape(others, (2 * halves.shape[1], *x.shape[1:]))[: len(x)]
+
+
+def _through_product(g: Array, x: Array, axis: int) -> Array:
+    order = [*range(1, axis + 1), 0, *range(axis + 1, x.ndim)]
+    return np.transpose(_times_the_others(g, _rows_first(x, axis)), order)
 
 
 # fmt: off
@@ -91,36 +116,36 @@ variance = Op("var", _variance, floats=True,
               x=lambda g, x, axes, freedom:
                   _centred(x, axes) * (_lined_up(g, x.shape, axes) * 2 / freedom))
 
-# Of two rows or more.
+# Of two elements or more.
 product = Op("prod", _product,
-             x=_times_the_others)
+             x=_through_product)
 
 amax = Op("max", lambda x, *, axes, keepdims: np.maximum.reduce(x, axes, keepdims=keepdims),
-          hint="there must be at least one element to choose from",
+          hint=NEEDS_ELEMENTS,
           x=_share_among_ties)
 
 amin = Op("min", lambda x, *, axes, keepdims: np.minimum.reduce(x, axes, keepdims=keepdims),
-          hint=amax.hint,
+          hint=NEEDS_ELEMENTS,
           x=_share_among_ties)
 
 # The maximum as pooling takes it: one element wins, even in a tie.
-first_max = Op("first_max", amax.forward, hint=amax.hint,
+first_max = Op("first_max", amax.forward, hint=NEEDS_ELEMENTS,
                x=_give_to_first)
 
-cumsum = Op("cumsum", lambda x, *, axis: np.cumsum(x, axis),
-            x=lambda g, axis: np.flip(np.cumsum(np.flip(g, axis), axis), axis))
+cumsum = Op("cumsum", lambda x, *, axis: running(np.add, x, axis),
+            x=lambda g, axis: sums_from_the_end(g, axis))
 
-log_softmax = Op("log_softmax", _log_softmax, floats=True, hint=amax.hint,
+cumprod = Op("cumprod", lambda x, *, axis: running(np.multiply, x, axis),
+             x=through_running_product)
+
+# Of a vector, or each row of a matrix, with a vector.
+dot = Op("dot", lambda a, b: composed.dot(a, b),
+         a=lambda g, b: g[..., None] * b,
+         b=lambda g, a: composed.dot(a.T, g) if g.ndim else g * a)
+
+trace = Op("trace", lambda x: total(x[_diagonal(x.shape)], (0,)),
+           x=lambda g, shape: Patches(shape, stretched(g, (min(shape),)), _diagonal(shape)))
+
+log_softmax = Op("log_softmax", _log_softmax, floats=True, hint=NEEDS_ELEMENTS,
                  x=lambda g, out, axis: g - np.exp(out) * total(g, (axis,), True))
 # fmt: on
-
-argmax = Op(
-    "argmax", lambda x, *, axis, keepdims: x.argmax(axis, keepdims=keepdims), hint=amax.hint
-)
-argmin = Op(
-    "argmin", lambda x, *, axis, keepdims: x.argmin(axis, keepdims=keepdims), hint=amax.hint
-)
-argsort = Op(
-    "argsort",
-    lambda x, *, axis, descending=False, count=None: ranking(x, axis, descending, count),
-)

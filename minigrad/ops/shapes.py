@@ -6,17 +6,17 @@ from ..core.op import Op
 from . import dialect
 from .dialect import Array, Key, Shape, indexable, is_basic, keep, last_writes, put
 from .patches import Patches
-from .shortcuts import picked, rolled
+from .shortcuts import cut, picked, rolled, transposed
 
 
 def _assign(x: Array, values: Array, *, key: Key) -> Array:
     # The one op that works in place, so that filling a row costs a row.
-    indexable(x, values, *key)[key] = values
+    dialect.assign(x, key, values)
     return x
 
 
 def _assigned(g: Array, key: Key) -> Array:
-    return g[key] if is_basic(key) else keep(g[key], last_writes(g.shape, *key))
+    return g[key] if is_basic(key) else keep(picked(g, key), last_writes(g.shape, *key))
 
 
 def _scatter_add(*inputs: Array, to: Shape, keys: list[Key]) -> Array:
@@ -24,7 +24,7 @@ def _scatter_add(*inputs: Array, to: Shape, keys: list[Key]) -> Array:
 
 
 def _piece(g: Array, position: int, axis: int, edges: list[int]) -> Array:
-    return g[(slice(None),) * axis + (slice(edges[position], edges[position + 1]),)]
+    return cut(g, axis, slice(edges[position], edges[position + 1]))
 
 
 def _stack(*inputs: Array, axis: int) -> Array:
@@ -37,9 +37,9 @@ reshape = Op("reshape", lambda x, *, to: x.reshape(to),
              hint="the number of elements must stay the same",
              x=lambda g, shape: np.reshape(g, shape))
 
-permute = Op("permute", lambda x, *, order: np.transpose(x, order),
+permute = Op("permute", lambda x, *, order: transposed(x, order),
              hint="name each dimension once",
-             x=lambda g, order: np.transpose(g, [order.index(i) for i in range(len(order))]))
+             x=lambda g, order: transposed(g, [order.index(i) for i in range(len(order))]))
 
 broadcast_to = Op("broadcast_to", lambda x, *, to: np.broadcast_to(x, to),
                   hint="only a dimension of size 1 can grow, and new ones go in front",
@@ -50,7 +50,7 @@ cat = Op("cat", lambda *inputs, axis, edges: np.concatenate(inputs, axis),
          inputs=_piece)
 
 stack = Op("stack", _stack,
-           inputs=lambda g, position, axis: g[(slice(None),) * axis + (position,)])
+           inputs=lambda g, position, axis: cut(g, axis, position))
 
 roll = Op("roll", lambda x, *, shift, axis: rolled(x, shift, axis),
           x=lambda g, shift, axis: rolled(g, -shift, axis))
@@ -63,7 +63,7 @@ pick = Op("index", lambda x, *, key: picked(indexable(x, *key), key), saves=True
           x=lambda g, key, shape: Patches(shape, g, key))
 
 scatter_add = Op("scatter_add", _scatter_add, saves=True,
-                 inputs=lambda g, keys, position: g[keys[position]])
+                 inputs=lambda g, keys, position: picked(g, keys[position]))
 
 assign = Op("assign", _assign, saves=True,
             hint="the values must broadcast to the part that is assigned",

@@ -4,18 +4,31 @@ Only true ndarrays take them. Any other kind of array gets the plain call, which
 """
 
 import math
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
-from .dialect import BITS, MANY, Array, Key, Shape, flat_places
+from .dialect import BITS, MANY, Array, Key, Shape, erfinv, flattened
 
 _SINGLE = np.dtype(np.float32)
-_LAST = np.iinfo(np.int32).max
+_ARRAYS = np.ndarray, np.float32
+_EVERYTHING = (slice(None),)
+_CENTRE = 5.0  # Of erfinv: where -log(1 - x * x) is below this, as it is up to x = 0.9966.
 
 
 def _is_floats(x: Any) -> bool:
     return type(x) is np.ndarray and x.dtype.char in "fd"
+
+
+def _is_many_singles(x: Any) -> bool:
+    return type(x) is np.ndarray and x.dtype is _SINGLE and x.size >= 4 * MANY
+
+
+def all_finite(x: Array) -> bool:
+    """Whether a look at an ndarray shows no infinity and no NaN."""
+    return type(x) is np.ndarray and np.count_nonzero(np.isfinite(x)) == x.size
 
 
 def power(a: Array, b: Array) -> Array:
@@ -28,6 +41,65 @@ def power(a: Array, b: Array) -> Array:
         if bit == "1":
             result *= a
     return result if b > 0 else 1 / result
+
+
+def _whole_quotient(a: Array, b: Array, rounding: Any) -> Array | None:
+    """NumPy's `//` and `%` take one number at a time. In float64, a quotient of float32 numbers
+    is never rounded onto a whole number, and its product with `b` is exact, unless it is huge."""
+    if _is_many_singles(a) and (type(b) in (int, float) or type(b) in _ARRAYS):
+        b = np.asarray(b, _SINGLE)
+        quotient = np.divide(a, b, dtype=np.float64)
+        if all_finite(b) and -(2**22) < quotient.min() <= quotient.max() < 2**22:
+            return rounding(quotient, quotient)
+    return None
+
+
+def floor_quotient(a: Array, b: Array) -> Array:
+    return a // b if (whole := _whole_quotient(a, b, np.floor)) is None else whole.astype(_SINGLE)
+
+
+def quick_remainder(a: Array, b: Array, rounding: Any) -> Array | None:
+    """What is left of `a` when the quotient is rounded so, or None if there is no shortcut."""
+    if (whole := _whole_quotient(a, b, rounding)) is None:
+        return None
+    whole *= np.asarray(b, _SINGLE)
+    rest = np.subtract(a, whole, whole).astype(_SINGLE)
+    signed = np.asarray(a if rounding is np.trunc else b, _SINGLE)  # Whose sign a zero gets too.
+    rest.view(np.uint32)[...] |= signed.view(np.uint32) & np.uint32(2**31)
+    return rest
+
+
+def floor_remainder(a: Array, b: Array) -> Array:
+    return a % b if (rest := quick_remainder(a, b, np.floor)) is None else rest
+
+
+def quick_erfinv(x: Array) -> Array:
+    """A polynomial, as Giles (2010) suggests. The few elements near 1 are left to SciPy."""
+    if not _is_many_singles(x):
+        return erfinv(x)
+    distance = np.log((1 - x) * (1 + x)) + _CENTRE / 2
+    *coefficients, highest = _erfinv_fit()
+    result = highest * distance
+    for coefficient in coefficients[:0:-1]:
+        result += coefficient
+        result *= distance
+    result += coefficients[0]
+    result *= x
+    if (outside := ~(distance > -_CENTRE / 2)).any():
+        result[outside] = erfinv(x[outside])
+    return result
+
+
+@cache
+def _erfinv_fit() -> list[float]:
+    from numpy.polynomial import Chebyshev, Polynomial
+
+    def ratio(distance: Array) -> Array:
+        x = np.sqrt(-np.expm1(distance - _CENTRE / 2))
+        return erfinv(x) / x
+
+    fitted = Chebyshev.interpolate(ratio, 9, [-_CENTRE / 2, _CENTRE / 2])
+    return list(map(float, fitted.convert(kind=Polynomial).coef))
 
 
 def select(mask: Array, a: Array, b: Array) -> Array:
@@ -64,64 +136,70 @@ def stretched(x: Array, shape: Shape) -> Array:
     return np.broadcast_to(x, shape)
 
 
+def transposed(x: Array, order: Sequence[int]) -> Array:
+    return x.transpose(order) if type(x) is np.ndarray else np.transpose(x, order)
+
+
+def cut(x: Array, axis: int, part: int | slice) -> Array:
+    return x[_EVERYTHING * axis + (part,)]
+
+
+def positions(size: int, axes_after: int) -> Array:
+    """0 to `size - 1`, along an axis that has so many after it. They must not be written to."""
+    return _few_positions(size, axes_after) if size <= MANY else _positions(size, axes_after)
+
+
+def _positions(size: int, axes_after: int) -> Array:
+    return np.arange(size).reshape((size,) + (1,) * axes_after)
+
+
+_few_positions = lru_cache(maxsize=256)(_positions)
+
+
+def along(axis: int, places: Array, keepdims: bool = True) -> Key:
+    """The key that takes `places` along `axis`, and their own position along the others."""
+    key, after = [], places.ndim
+    for size in places.shape:
+        after -= 1
+        key.append(None if keepdims and len(key) == axis else positions(size, after))
+    key[axis : axis + keepdims] = [places]
+    return tuple(key)
+
+
 def picked(x: Array, key: Key) -> Array:
-    """`x[key]`, which is several times as quick with one array of places as with several."""
-    if type(x) is np.ndarray and 1 < len(key) == x.ndim and x.flags.c_contiguous:
-        many = any(type(part) is np.ndarray and part.size >= MANY for part in key)
-        if many and (places := flat_places(key, x.shape)) is not None:
-            return x.take(places)
+    """`x[key]`, which is several times as quick with one array of places as with more or a mask."""
+    if type(x) is np.ndarray and x.size >= MANY and (flat := flattened(x, key)) is not None:
+        return flat[0].take(flat[1], 0)
     return x[key]
 
 
+@lru_cache(maxsize=64)
+def triangle(rows: int, columns: int, diagonal: int, upper: bool) -> Array:
+    """A mask that is alike along each diagonal, and so can be a view of one line."""
+    line = np.arange(-rows, columns)  # Each column minus its row.
+    line = line >= diagonal if upper else line <= diagonal
+    return np.ndarray((rows, columns), bool, line, rows, (-1, 1))
+
+
+def true_places(x: Array) -> Array:
+    """np.argwhere, which is slow with more than one axis, or with anything but booleans."""
+    if type(x) is not np.ndarray or not x.ndim:
+        return np.argwhere(x)
+    if x.size < MANY:
+        return np.array(x.nonzero(), np.int64).T
+    flat = np.flatnonzero(x != 0)
+    places = np.empty((len(flat), x.ndim), np.int64)
+    for axis in range(x.ndim - 1, 0, -1):
+        rows = flat // x.shape[axis]
+        np.subtract(flat, rows * x.shape[axis], places[:, axis])
+        flat = rows
+    places[:, 0] = flat
+    return places
+
+
 def rolled(x: Array, shift: int, axis: int) -> Array:
-    before, size = (slice(None),) * axis, x.shape[axis]
-    if type(x) is not np.ndarray:  # Compiled, a lookup joins the loop around it.
-        return x[(*before, np.roll(np.arange(size), shift))]
-    cut = -shift % (size or 1)
-    return np.concatenate([x[(*before, slice(cut, None))], x[(*before, slice(cut))]], axis)
-
-
-def ranking(x: Array, axis: int, descending: bool, count: int | None) -> Array:
-    """The first `count` places of a stable argsort, in which a NaN is the largest number."""
     size = x.shape[axis]
-    count = size if count is None else count
-    if type(x) is np.ndarray and x.dtype is _SINGLE and x.size >= MANY and size < 2**32 and count:
-        keys = _sorting_keys(x.swapaxes(axis, -1))
-        rows = (~keys if descending else keys).reshape(-1, size)
-        order = _smallest(rows, count).reshape(*keys.shape[:-1], count)
-        return np.ascontiguousarray(order.swapaxes(axis, -1))
-    before = (slice(None),) * axis
-    if not descending:
-        order = np.argsort(x, axis, kind="stable")
-        return order if count == size else order[(*before, slice(count))] + 0  # Which copies.
-    backwards = (*before, slice(None, None, -1))
-    order = np.argsort(x[backwards], axis, kind="stable")
-    return size - 1 - order[backwards][(*before, slice(count))]
-
-
-def _sorting_keys(x: Array) -> Array:
-    """Integers that lie in the same order as these floats."""
-    x = np.add(x, 0, order="C")  # Which turns -0 into 0.
-    x[x != x] = np.nan  # Of all the patterns of bits that mean NaN, the one without a sign.
-    bits = x.view(np.int32)
-    bits ^= (bits >> 31) & _LAST
-    return bits
-
-
-def _smallest(keys: Array, count: int) -> Array:
-    """The places of the smallest keys in each row. The keys are used up."""
-    if count <= 8 and keys.shape[1] >= 16 * count:
-        rows, order = np.arange(len(keys)), np.empty((len(keys), count), np.int64)
-        for turn in range(count):
-            order[:, turn] = places = keys.argmin(1)
-            keys[rows, places] = _LAST
-        return order
-    # With its place in its low bits, no key ties, so NumPy's quickest sort is a stable one.
-    packed = keys.astype(np.int64)
-    packed <<= 32
-    packed |= np.arange(keys.shape[1])
-    if 16 * count < keys.shape[1]:
-        packed.partition(count)
-        packed = packed[:, :count]
-    packed.sort()
-    return packed[:, :count] & (2**32 - 1)
+    if type(x) is not np.ndarray:  # Compiled, a lookup joins the loop around it.
+        return cut(x, axis, np.roll(np.arange(size), shift))  # type: ignore[arg-type]
+    edge = -shift % (size or 1)
+    return np.concatenate([cut(x, axis, slice(edge, None)), cut(x, axis, slice(edge))], axis)

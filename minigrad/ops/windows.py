@@ -29,7 +29,10 @@ def window_view(x: Array, window: Window) -> Array:
     within = [step * dilation for step, dilation in zip(x.strides[first:], window.dilation)]
     between = [step * stride for step, stride in zip(x.strides[first:], window.stride)]
     shape = (*x.shape[:first], *window.size, *counts)
-    return as_strided(x, shape, (*x.strides[:first], *within, *between))
+    strides = (*x.strides[:first], *within, *between)
+    if x.flags.c_contiguous and x.size:  # as_strided takes several microseconds to start.
+        return np.ndarray(shape, x.dtype, x, 0, strides)
+    return as_strided(x, shape, strides)
 
 
 @overridable

@@ -12,7 +12,7 @@ import minigrad
 from minigrad import func
 from minigrad.api import apply
 from minigrad.func.batching import rules
-from minigrad.ops import linalg, pointwise, reductions, shapes
+from minigrad.ops import linalg, ordering, pointwise, reductions, shapes, special
 from minigrad.ops.dialect_table import DIALECT
 
 few = settings(max_examples=settings().max_examples // 6)
@@ -32,12 +32,24 @@ def place_of_best(draw):
     return arrays, {"axis": axis, "keepdims": draw(st.booleans())}
 
 
+def along_with(**choices):
+    def case(draw):
+        arrays, options = along_an_axis(draw)
+        return arrays, options | {name: draw(choice) for name, choice in choices.items()}
+
+    return case
+
+
 WITHOUT_RULES = {
     **named(pointwise, "eq ne lt le gt ge", broadcasting(ANY, ANY)),
     **named(pointwise, "bitwise_and bitwise_or bitwise_xor", integers(2)),
     pointwise.bitwise_not: integers(1),
-    **named(reductions, "argmax argmin", place_of_best),
-    reductions.argsort: along_an_axis,
+    **named(special, "logical_and logical_or logical_xor", integers(2)),
+    **named(ordering, "argmax argmin", place_of_best),
+    **named(ordering, "middle commonest", along_with(keepdims=st.booleans())),
+    ordering.kth: along_with(keepdims=st.booleans(), k=st.just(1)),
+    ordering.record_holders: along_with(largest=st.booleans()),
+    ordering.argsort: along_an_axis,
     linalg.det_sign: lambda draw: ([-some_squares(draw)], {}),
 }
 ALL = CASES | WITHOUT_RULES

@@ -13,6 +13,8 @@ from minigrad.autograd.search import arrays_within, fault_near
 from minigrad.ops import shapes
 from minigrad.ops.patches import whole
 
+FLAT = "sign", "floor", "ceil", "trunc", "round", "floor_divide"
+
 
 def check_both_orders(function, arrays):
     """The checker also sees to it that no input and no upstream gradient is changed."""
@@ -57,7 +59,7 @@ def test_every_op_with_a_rule_has_a_case():
 
 @pytest.mark.parametrize(
     "op",
-    [op for op in CASES if op.name not in ("sign", "floor", "round", "floor_divide")],
+    [op for op in CASES if op.name not in FLAT],
     ids=lambda op: op.name,
 )
 def test_each_case_catches_a_rule_that_is_slightly_off(op, monkeypatch):

@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as hnp
 import minigrad
 from minigrad.autograd import Op
 from minigrad.autograd.search import arrays_within
-from minigrad.ops import linalg, losses, pointwise, products, reductions, shapes, windows
+from minigrad.ops import linalg, losses, pointwise, products, reductions, shapes, special, windows
 
 ANY, POSITIVE = (-3, 3), (0.2, 3)
 
@@ -67,7 +67,13 @@ def variance(draw):
 
 
 def product(draw):
-    return values(draw, (draw(st.integers(2, 7)), *draw(st.sampled_from([(), (2,)])))), {}
+    before, after = (draw(st.sampled_from([(), (2,)])) for _ in range(2))
+    return values(draw, (*before, draw(st.integers(2, 6)), *after)), {"axis": len(before)}
+
+
+def dot(draw):
+    shape = draw(some_shape(1))[:2]
+    return values(draw, shape, shape[-1:]), {}
 
 
 def roll(draw):
@@ -215,7 +221,16 @@ CASES = {
     **named(pointwise, "sqrt root log log1p log2 log10", broadcasting(POSITIVE)),
     **named(pointwise, "add sub mul div atan2 maximum minimum", broadcasting(ANY, ANY)),
     **named(pointwise, "remainder floor_divide", broadcasting(ANY, POSITIVE)),
-    **named(pointwise, "asin acos erfinv", broadcasting((-0.9, 0.9))),
+    **named(pointwise, "asin acos", broadcasting((-0.9, 0.9))),
+    **named(special, "atanh erfinv tan", broadcasting((-0.9, 0.9))),
+    **named(special, "exp2 sinh cosh asinh frac ceil trunc", broadcasting(ANY)),
+    **named(special, "logaddexp clamp_min clamp_max", broadcasting(ANY, ANY)),
+    **named(special, "hypot xlogy fmod", broadcasting(ANY, POSITIVE)),
+    special.rsqrt: broadcasting(POSITIVE),
+    special.acosh: broadcasting((1.2, 3)),
+    special.nan_to_num: with_options(nan=[0.0], posinf=[1.0], neginf=[-1.0]),
+    reductions.trace: lambda draw: (values(draw, draw(some_shape(2))[:2]), {}),
+    reductions.dot: dot,
     pointwise.pow: broadcasting(POSITIVE, ANY),
     pointwise.where: where,
     pointwise.clamp: with_options(low=[-1.1, None], high=[1.3, -1.7]),
@@ -227,7 +242,7 @@ CASES = {
     losses.smooth_l1: with_options(beta=[0.3, 1.7]),
     reductions.sum: reduction(min_side=0),
     **named(reductions, "mean amax amin first_max", reduction(min_side=1)),
-    **named(reductions, "cumsum log_softmax", along_an_axis),
+    **named(reductions, "cumsum cumprod log_softmax", along_an_axis),
     losses.binary_cross_entropy: broadcasting((0.1, 0.9), (0, 1)),
     losses.squared_error: squared_error,
     products.matmul: matmul,

@@ -1,0 +1,115 @@
+"""Ops that find places by the order of the elements. Places have no gradient."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.op import Op
+from .dialect import MANY, Array, cast
+from .running import running
+from .shortcuts import along, cut, picked, positions, rolled
+
+_SINGLE = np.dtype(np.float32)
+_LAST = np.iinfo(np.int32).max
+_PLACES = np.dtype(np.int64)
+NEEDS_ELEMENTS = "there must be at least one element to choose from"
+
+
+def ranking(x: Array, *, axis: int, descending: bool = False, count: int | None = None) -> Array:
+    """The first `count` places of a stable argsort, in which a NaN is the largest number."""
+    size = x.shape[axis]
+    count = size if count is None else count
+    if type(x) is np.ndarray and x.dtype is _SINGLE and x.size >= MANY and size < 2**32 and count:
+        keys = _sorting_keys(x.swapaxes(axis, -1))
+        rows = (~keys if descending else keys).reshape(-1, size)
+        order = _smallest(rows, count).reshape(*keys.shape[:-1], count)
+        return np.ascontiguousarray(order.swapaxes(axis, -1))
+    if not descending:
+        order = _argsort(x, axis)
+        return order if count == size else cut(order, axis, slice(count)) + 0  # Which copies.
+    order = _argsort(cut(x, axis, slice(None, None, -1)), axis)
+    return size - 1 - cut(order, axis, slice(None, -count - 1, -1))
+
+
+def _argsort(x: Array, axis: int) -> Array:
+    sort: Any = np.ndarray.argsort if type(x) is np.ndarray else np.argsort  # Which starts slowly.
+    return sort(x, axis, kind="stable")
+
+
+def _sorting_keys(x: Array) -> Array:
+    """Integers that lie in the same order as these floats."""
+    x = np.add(x, 0, order="C")  # Which turns -0 into 0.
+    x[x != x] = np.nan  # Of all the patterns of bits that mean NaN, the one without a sign.
+    bits = x.view(np.int32)
+    bits ^= (bits >> 31) & _LAST
+    return bits
+
+
+def _smallest(keys: Array, count: int) -> Array:
+    """The places of the smallest keys in each row. The keys are used up."""
+    if count <= 8 and keys.shape[1] >= 16 * count:
+        rows, order = np.arange(len(keys)), np.empty((len(keys), count), np.int64)
+        for turn in range(count):
+            order[:, turn] = places = keys.argmin(1)
+            keys[rows, places] = _LAST
+        return order
+    # With its place in its low bits, no key ties, so NumPy's quickest sort is a stable one.
+    packed = keys.astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(keys.shape[1])
+    if 16 * count < keys.shape[1]:
+        packed.partition(count)
+        packed = packed[:, :count]
+    packed.sort()
+    return packed[:, :count] & (2**32 - 1)
+
+
+def _at(order: Array, axis: int, place: int, keepdims: bool) -> Array:
+    return cut(order, axis, slice(place, place + 1) if keepdims else place)
+
+
+def _kth(x: Array, *, axis: int, keepdims: bool, k: int) -> Array:
+    return _at(ranking(x, axis=axis, count=k), axis, k - 1, keepdims) + 0
+
+
+def _middle(x: Array, *, axis: int, keepdims: bool) -> Array:
+    """The lower of the two middle elements, or else a NaN, which is sorted last."""
+    has_nan = np.maximum.reduce(x != x, axis, keepdims=keepdims)
+    order, end = ranking(x, axis=axis), x.shape[axis] - 1
+    return np.where(has_nan, _at(order, axis, end, keepdims), _at(order, axis, end // 2, keepdims))
+
+
+def _latest(marked: Array, axis: int) -> Array:
+    """For each element, the last place up to its own that is marked."""
+    places = positions(marked.shape[axis], marked.ndim - 1 - axis)
+    if type(marked) is not np.ndarray or marked.size < MANY:
+        return running(np.maximum, marked * places, axis)
+    narrow = places.astype(np.min_scalar_type(places.size))  # Fewer bytes to move.
+    return cast(running(np.maximum, marked * narrow, axis), _PLACES)
+
+
+def _commonest(x: Array, *, axis: int, keepdims: bool) -> Array:
+    """Where the first of the longest runs of equal values ends, once they are sorted."""
+    order = ranking(x, axis=axis)
+    values = picked(x, along(axis, order))
+    starts = _latest(values != rolled(values, 1, axis), axis)
+    lengths = positions(x.shape[axis], x.ndim - 1 - axis) - starts
+    return _at(order[along(axis, lengths.argmax(axis, keepdims=True))], axis, 0, keepdims)
+
+
+def _record_holders(x: Array, *, axis: int, largest: bool) -> Array:
+    best = running(np.maximum if largest else np.minimum, x, axis)
+    return _latest((x == best) | (x != x), axis)
+
+
+argmax = Op(
+    "argmax", lambda x, *, axis, keepdims: x.argmax(axis, keepdims=keepdims), hint=NEEDS_ELEMENTS
+)
+argmin = Op(
+    "argmin", lambda x, *, axis, keepdims: x.argmin(axis, keepdims=keepdims), hint=NEEDS_ELEMENTS
+)
+argsort = Op("argsort", ranking)
+kth = Op("kthvalue", _kth)
+middle = Op("median", _middle, hint=NEEDS_ELEMENTS)
+commonest = Op("mode", _commonest, hint=NEEDS_ELEMENTS)
+record_holders = Op("record_holders", _record_holders)
