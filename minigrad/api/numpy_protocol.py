@@ -24,9 +24,9 @@ def _reduction(name: str) -> Callable[..., Any]:
 
 def _dot(T: Any, a: Any, b: Any) -> Any:
     a, b = T._operand(a), T._operand(b)
-    if b.ndim > 2:  # Here it is no matrix product.
+    if b._array.ndim > 2:  # Here it is no matrix product.
         return _on_values(np.dot, (a, b), {})
-    return a @ b if a.ndim and b.ndim else a * b
+    return a.matmul(b) if a._array.ndim and b._array.ndim else a * b
 
 
 def _concatenate(T: Any, arrays: Any, axis: int | None = 0) -> Any:
@@ -87,6 +87,8 @@ class NumPyProtocol(Gradients):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "__call__" and ufunc in DIALECT:
+            if len(inputs) == 1 and not kwargs:  # As rules call them, under create_graph.
+                return self._apply(DIALECT[ufunc], self)
             return self.__array_function__(ufunc, (), inputs, kwargs)
         if method == "reduce" and ufunc is np.add:
             return self.__array_function__(np.sum, (), inputs, {"axis": 0, **kwargs})
@@ -109,9 +111,9 @@ class NumPyProtocol(Gradients):
 
 def _sorted_arguments(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any, list[str]]:
     """What a reader takes by position and by name, and the names of what it cannot honour."""
-    if function not in _FURTHER and not kwargs:
-        return args, kwargs, []
     code = READERS[function].__code__
+    if not kwargs and (len(args) < code.co_argcount or function not in _FURTHER):
+        return args, kwargs, []
     count, names = code.co_argcount - 1, code.co_varnames
     given = dict(zip(_FURTHER.get(function, "").split(), args[count:])) | kwargs
     options = {

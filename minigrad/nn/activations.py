@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 from ..api import Operand, ShapeError, Tensor, apply, as_operand, where
 from ..api.creation import zeros
 from ..api.in_place import in_place
+from ..api.methods import heavy_unary
 from ..api.operands import plain
 from ..heavy import heavy
+from ..ops import activations
 from ..ops import pointwise as ops
 from .module import Module, Parameter
 
@@ -37,7 +38,7 @@ def leaky_relu(input: Operand, negative_slope: float = 0.01, inplace: bool = Fal
 
 @heavy("leaky_relu", "*")
 def _leaky_relu(x: Tensor, *, slope: float) -> Tensor:
-    return where(x > 0, x, x * slope)
+    return apply(activations.leaky_relu, x, slope)
 
 
 def hardtanh(
@@ -58,20 +59,24 @@ def relu6(input: Operand, inplace: bool = False) -> Tensor:
 def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     if inplace:
         return _overwrite(elu, input, alpha)
-    return _elu(as_operand(input), alpha=alpha)
+    return _elu(as_operand(input), alpha=plain(alpha))
 
 
 @heavy("elu", "*")
-def _elu(x: Tensor, *, alpha: float) -> Tensor:
-    positive = x > 0
-    # Large inputs stay out of expm1, or its infinite slope would turn their gradient into NaN.
-    return where(positive, x, where(positive, 0, x).expm1() * alpha)
+def _elu(x: Tensor, *, alpha: float, scale: float = 1, width: float = 1) -> Tensor:
+    return apply(activations.elu, x, alpha=alpha, scale=scale, width=width)
 
 
 def selu(input: Operand, inplace: bool = False) -> Tensor:
     if inplace:
         return _overwrite(selu, input)
-    return elu(input, 1.6732632423543772) * 1.0507009873554805
+    return _elu(as_operand(input), alpha=1.6732632423543772, scale=1.0507009873554805)
+
+
+def celu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    if inplace:
+        return _overwrite(celu, input, alpha)
+    return _elu(as_operand(input), alpha=plain(alpha), width=plain(alpha))
 
 
 def silu(input: Operand, inplace: bool = False) -> Tensor:
@@ -98,26 +103,28 @@ def gelu(input: Operand, approximate: str = "none") -> Tensor:
 
 @heavy("gelu", "*", least=2**14)
 def _gelu(x: Tensor, *, approximate: str) -> Tensor:
-    if approximate == "none":
-        return x * 0.5 * (1 + (x * math.sqrt(0.5)).erf())
-    if approximate == "tanh":
-        return x * 0.5 * (1 + ((x + 0.044715 * x * x * x) * math.sqrt(2 / math.pi)).tanh())
-    raise ValueError(f"approximate is 'none' or 'tanh', not {approximate!r}")
+    if approximate not in ("none", "tanh"):
+        raise ValueError(f"approximate is 'none' or 'tanh', not {approximate!r}")
+    return x * apply(activations.normal_cdf if approximate == "none" else activations.tanh_cdf, x)
 
 
 def softplus(input: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(beta * x)) / beta, or just x where beta * x is above the threshold."""
-    return _softplus(as_operand(input), beta=beta, threshold=threshold)
+    return _softplus(as_operand(input), beta=plain(beta), threshold=plain(threshold))
 
 
 @heavy("softplus", "*")
 def _softplus(x: Tensor, *, beta: float, threshold: float) -> Tensor:
-    scaled = x * beta
-    return where(scaled > threshold, x, apply(ops.softplus, scaled) / beta)
+    return apply(activations.softplus, x, beta=beta, threshold=threshold)
 
 
 def logsigmoid(input: Operand) -> Tensor:
-    return -apply(ops.softplus, -as_operand(input))
+    return _logsigmoid(as_operand(input))
+
+
+@heavy("logsigmoid", "*")
+def _logsigmoid(x: Tensor) -> Tensor:
+    return -apply(ops.softplus, -x)
 
 
 def softsign(input: Operand) -> Tensor:
@@ -125,19 +132,11 @@ def softsign(input: Operand) -> Tensor:
     return x / (1 + x.abs())
 
 
-def celu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    if inplace:
-        return _overwrite(celu, input, alpha)
-    return _celu(as_operand(input), alpha=alpha)
-
-
-@heavy("celu", "*")
-def _celu(x: Tensor, *, alpha: float) -> Tensor:
-    return x.where(x > 0, (x.clamp(max=0) / alpha).expm1() * alpha)
-
-
 def hardsigmoid(input: Operand, inplace: bool = False) -> Tensor:
-    return _overwrite(hardsigmoid, input) if inplace else relu6(as_operand(input) + 3) / 6
+    return _overwrite(hardsigmoid, input) if inplace else _hardsigmoid(as_operand(input))
+
+
+_hardsigmoid: Callable[[Tensor], Tensor] = heavy_unary(activations.hardsigmoid)
 
 
 def hardswish(input: Operand, inplace: bool = False) -> Tensor:
@@ -159,7 +158,8 @@ def prelu(input: Operand, weight: Operand) -> Tensor:
     x, slopes = as_operand(input), as_operand(weight)
     if slopes.numel() != 1 and slopes.shape != x.shape[1:2]:
         raise ShapeError(f"{slopes.numel()} slopes do not fit the channels of shape {x.shape}")
-    return x.where(x > 0, x * slopes.reshape([-1, *[1] * x.ndim][: x.ndim and max(x.ndim - 1, 1)]))
+    lined_up = slopes.reshape([-1, *[1] * x.ndim][: x.ndim and max(x.ndim - 1, 1)])
+    return apply(activations.leaky_relu, x, lined_up)
 
 
 def glu(input: Operand, dim: int = -1) -> Tensor:
@@ -204,7 +204,7 @@ def gumbel_softmax(
 
 class Sigmoid(Module):
     def forward(self, input: Operand) -> Tensor:
-        return apply(ops.sigmoid, input)
+        return as_operand(input).sigmoid()
 
 
 class Tanh(Module):

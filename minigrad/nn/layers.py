@@ -12,7 +12,7 @@ from ..api.creation import zeros
 from ..core.views import alone
 from ..heavy import heavy
 from ..ops import products
-from ..ops.dialect import Shape, require
+from ..ops.dialect import Shape, plainly_below, require
 from . import init
 from .module import Module, Parameter
 
@@ -140,8 +140,9 @@ def embedding(
     if indices.dtype.kind not in "iu":
         raise TypeError(f"embedding takes integer indices, not {indices.dtype}: use long()")
     places, count = indices._array, len(table)
-    message = f"embedding got the index {{}}, but its table has rows 0 to {count - 1}"
-    require((places >= 0) & (places < count), places, IndexError, message)
+    if not plainly_below(places, count):
+        message = f"embedding got the index {{}}, but its table has rows 0 to {count - 1}"
+        require((places >= 0) & (places < count), places, IndexError, message)
     if max_norm is not None:
         read = table.detach()[indices]
         lengths = read.norm(norm_type, -1, True)

@@ -15,6 +15,7 @@ from ..heavy import LARGE, heavy, may_compile
 from ..ops import losses as ops
 from ..ops import pointwise, reductions
 from ..ops.dialect import Array, plainly_below, require
+from ..ops.shortcuts import positions
 from .module import Module
 
 
@@ -108,8 +109,12 @@ def smooth_l1_loss(
     if beta < 0:
         raise ValueError(f"beta cannot be negative, but is {beta}")
     error = _error("smooth_l1_loss", input, target)
-    losses = error.abs() if beta == 0 else apply(ops.smooth_l1, error, beta=plain(beta))
-    return reduced(losses, reduction)
+    return reduced(error.abs() if beta == 0 else _smooth_l1(error, beta=plain(beta)), reduction)
+
+
+@heavy("smooth_l1", "*")
+def _smooth_l1(error: Tensor, *, beta: float) -> Tensor:
+    return apply(ops.smooth_l1, error, beta=beta)
 
 
 def huber_loss(
@@ -293,9 +298,12 @@ def _label_loss(
         return _label_loss(log_p.float(), labels, weight, reduction, smoothing).half()
     axis, shape = _class_axis(log_p), log_p.shape
     classes, mean = shape[axis], _known(reduction) == "mean"
-    is_label = labels.values == np.arange(classes).reshape(-1, *[1] * (len(shape) - axis - 1))
     count = labels.count(log_p.dtype) if mean else 1
-    if weight is None and not smoothing and reduction != "none":
+    bare = weight is None and not smoothing and reduction != "none"
+    if bare and labels.counted is None and log_p._array.size >= LARGE // 2 and classes > 8:
+        return log_p.gather(axis, labels.values).sum() / -count  # A mask would cost every class.
+    is_label = labels.values == positions(classes, len(shape) - axis - 1)
+    if bare:
         return apply(ops.nll, log_p, mask=is_label, count=count)
 
     weights = None if weight is None else _class_weights(weight, log_p)

@@ -10,11 +10,6 @@ from .dialect import Array, keep
 from .shortcuts import all_finite, floor_quotient, quick_erfinv, quick_remainder, select
 
 
-def _chance(gap: Array) -> Array:
-    """The sigmoid, in a form whose own gradient does not overflow."""
-    return np.exp(np.minimum(gap, 0)) / (1 + np.exp(-abs(gap)))
-
-
 def _harmless(x: Array, y: Array) -> Array:
     """`y`, or 1 where `x * log(y)` must be 0 although the logarithm is no number."""
     return select((x == 0) & ((y <= 0) | (y == math.inf)), 1, y)
@@ -63,8 +58,8 @@ hypot = Op("hypot", lambda a, b: composed.hypot(a, b), floats=True,
            b=lambda g, b, out: g * (b / out))
 
 logaddexp = Op("logaddexp", lambda a, b: composed.logaddexp(a, b), floats=True,
-               a=lambda g, a, b: g * _chance(composed.gap(a, b)),
-               b=lambda g, a, b: g * _chance(composed.gap(b, a)))
+               a=lambda g, a, b: g * composed.chance(composed.gap(a, b)),
+               b=lambda g, a, b: g * composed.chance(composed.gap(b, a)))
 
 xlogy = Op("xlogy", lambda x, y: x * np.log(_harmless(x, y)), floats=True,
            x=lambda g, x, y: g * np.log(_harmless(x, y)),

@@ -12,7 +12,17 @@ from hypothesis.extra import numpy as hnp
 import minigrad
 from minigrad.autograd import Op
 from minigrad.autograd.search import arrays_within
-from minigrad.ops import linalg, losses, pointwise, products, reductions, shapes, special, windows
+from minigrad.ops import (
+    activations,
+    linalg,
+    losses,
+    pointwise,
+    products,
+    reductions,
+    shapes,
+    special,
+    windows,
+)
 
 ANY, POSITIVE = (-3, 3), (0.2, 3)
 
@@ -226,6 +236,10 @@ CASES = {
     **named(special, "exp2 sinh cosh asinh frac ceil trunc", broadcasting(ANY)),
     **named(special, "logaddexp clamp_min clamp_max", broadcasting(ANY, ANY)),
     **named(special, "hypot xlogy fmod", broadcasting(ANY, POSITIVE)),
+    **named(activations, "hardsigmoid normal_cdf tanh_cdf", broadcasting(ANY)),
+    activations.leaky_relu: broadcasting(ANY, ANY),
+    activations.elu: with_options(alpha=[0.7], scale=[1, 1.3], width=[1, 0.6]),
+    activations.softplus: with_options(beta=[1, 0.6], threshold=[20, 1.1]),
     special.rsqrt: broadcasting(POSITIVE),
     special.acosh: broadcasting((1.2, 3)),
     special.nan_to_num: with_options(nan=[0.0], posinf=[1.0], neginf=[-1.0]),
