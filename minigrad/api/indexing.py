@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -20,14 +20,16 @@ from .keys import checked, key_of, settled
 from .operands import Operand
 from .reshaping import Reshaping
 
+F = TypeVar("F", bound=Callable[..., Any])
 
-def _on_a_copy(writer: Callable[..., Any]) -> Callable[..., Any]:
+
+def _on_a_copy(writer: F) -> F:
     @wraps(writer)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         return writer(self.clone(), *args, **kwargs)
 
     method.__name__ = method.__qualname__ = writer.__name__[:-1]
-    return method
+    return cast(F, method)
 
 
 class Indexing(Reshaping):

@@ -76,6 +76,8 @@ def selu(input: Operand, inplace: bool = False) -> Tensor:
 def celu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     if inplace:
         return _overwrite(celu, input, alpha)
+    if alpha == 0:
+        raise ValueError("celu divides by alpha, so it cannot be 0")
     return _elu(as_operand(input), alpha=plain(alpha), width=plain(alpha))
 
 

@@ -78,7 +78,7 @@ def acosh(x: Array) -> Array:
 
 def _far(x: Array) -> float:
     """From here on, 1 is lost beside the square."""
-    return float(np.finfo(x.dtype).eps) ** -0.5
+    return 1 / math.sqrt(np.finfo(x.dtype).eps)
 
 
 @composes(np.arctanh)

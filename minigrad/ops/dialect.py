@@ -157,6 +157,11 @@ def total(x: Array, axes: Shape, keepdims: bool = False) -> Array:
         if axes == (x.ndim - 1,) and x.shape[-1] <= MANY and x.flags.c_contiguous:
             sums = np.einsum("...i->...", x)  # Which is three times as quick on short rows.
             return sums[..., None] if keepdims else sums
+        if axes == (0,) and x.ndim == 2 and 1 < x.shape[1] <= 64 and x.flags.c_contiguous:
+            # Each row takes a while to start, as those of a bias's gradient do. So join 16 to one.
+            width, joined = x.shape[1], len(x) // 16 * 16
+            sums = add.reduce(x[:joined].reshape(-1, 16 * width)).reshape(16, width)
+            x = np.concatenate([sums, x[joined:]])
     return add.reduce(x, axes, keepdims=keepdims)
 
 

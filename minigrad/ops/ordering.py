@@ -74,7 +74,7 @@ def _kth(x: Array, *, axis: int, keepdims: bool, k: int) -> Array:
 
 def _middle(x: Array, *, axis: int, keepdims: bool) -> Array:
     """The lower of the two middle elements, or else a NaN, which is sorted last."""
-    has_nan = np.maximum.reduce(x != x, axis, keepdims=keepdims)
+    has_nan = np.maximum.reduce(x != x, axis, keepdims=keepdims)  # type: ignore[call-overload]
     order, end = ranking(x, axis=axis), x.shape[axis] - 1
     return np.where(has_nan, _at(order, axis, end, keepdims), _at(order, axis, end // 2, keepdims))
 

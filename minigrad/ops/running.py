@@ -28,9 +28,9 @@ def running(combine: Any, x: Array, axis: int) -> Array:
 def _in_pairs(combine: Any, rows: Array) -> None:
     """In place, and many rows at a time. NumPy's `accumulate` takes one number at a time."""
     if len(rows) > 1:
-        combine(rows[:-1:2], rows[1::2], rows[1::2])
+        combine(rows[:-1:2], rows[1::2], out=rows[1::2])
         _in_pairs(combine, rows[1::2])
-        combine(rows[1:-1:2], rows[2::2], rows[2::2])
+        combine(rows[1:-1:2], rows[2::2], out=rows[2::2])
 
 
 def _doubling(combine: Any, x: Array, axis: int) -> Array:

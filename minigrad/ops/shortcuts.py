@@ -158,7 +158,8 @@ _few_positions = lru_cache(maxsize=256)(_positions)
 
 def along(axis: int, places: Array, keepdims: bool = True) -> Key:
     """The key that takes `places` along `axis`, and their own position along the others."""
-    key, after = [], places.ndim
+    key: list[Any] = []
+    after = places.ndim
     for size in places.shape:
         after -= 1
         key.append(None if keepdims and len(key) == axis else positions(size, after))
@@ -176,8 +177,8 @@ def picked(x: Array, key: Key) -> Array:
 @lru_cache(maxsize=64)
 def triangle(rows: int, columns: int, diagonal: int, upper: bool) -> Array:
     """A mask that is alike along each diagonal, and so can be a view of one line."""
-    line = np.arange(-rows, columns)  # Each column minus its row.
-    line = line >= diagonal if upper else line <= diagonal
+    offsets = np.arange(-rows, columns)  # Each column minus its row.
+    line = offsets >= diagonal if upper else offsets <= diagonal
     return np.ndarray((rows, columns), bool, line, rows, (-1, 1))
 
 

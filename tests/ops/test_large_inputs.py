@@ -37,7 +37,16 @@ def arrays(dtype):
         "x.gather(1, i), x.T.gather(1, i.T), x[i, i.flip(0)], x[i - 4, i], x[i[0]], x[i[0] - 4]",
         "ties.scatter_add(0, i, x), (ties[:7] / 2).prod(0), (x[:, :13] / 2).prod(1), x.var(1)",
         "F.smooth_l1_loss(x, ties), F.hardtanh(ties), x.roll((-11, 300), (0, 1))",
-        "logits.sum(1), logits.mean(-1, True), logits.T.sum(1)",
+        "logits.sum(1), logits.mean(-1, True), logits.T.sum(1), square.view(-1, 61).sum(0) / 20",
+        "(square / 9).cumsum(0), (square / 9).cumsum(1), (square / 50 + 1).cumprod(1)",
+        "(square / 50 + 1).prod(1), (ties / 2).cumprod(1), square.cummax(1), square.cummin(0)",
+        "ties.cummax(1), ties.detach().mode(1).values, ties.nonzero(), x[x > 0], x[ties[:, 0] > 0]",
+        "square.sign(), square.sigmoid(), square.hypot(square.T), square.logaddexp(square.T)",
+        "square % 0.37, square.fmod(square.T.abs() + 0.5), (square / 5).erfinv()",
+        "z = x * 1; z[x > 0] = ties[x > 0]; z, x.scatter(1, ties.argsort(stable=True), ties)",
+        "z = logits * 1; z.index_add_(1, i[0, :5], logits[:, :5]); z",
+        "z = logits * 1; z.scatter_add_(1, i[:, :40], x[:, :40]); z.scatter_add_(0, i, x); z",
+        "F.nll_loss(logits, labels[:37]), F.selu(square), F.hardsigmoid(square.detach() * 3)",
     ],
 )
 def test_shortcuts(source, dtype):
@@ -55,6 +64,47 @@ def test_shortcuts(source, dtype):
 )
 def test_infinities_nans_and_signed_zeros(source):
     assert_same(*[run(library, source, arrays("float32"))[0] for library in (minigrad, torch)])
+
+
+COMPOSED = "ceil trunc exp2 tan sinh cosh arcsinh arccosh arctanh hypot logaddexp fmod"
+FAR = [0.0, -0.0, 1, -1, 0.3, -2.5, 7, 1e-42, -1e-30, 30, 1e20, -3e38, np.inf, -np.inf, np.nan]
+
+
+def assert_same_bits(found, wanted, rtol):
+    found, wanted = np.asarray(found), np.asarray(wanted)
+    np.testing.assert_allclose(found, wanted, rtol, 1e-44)
+    assert (np.signbit(found) == np.signbit(wanted))[wanted == 0].all()
+
+
+@pytest.mark.parametrize("name", COMPOSED.split())
+def test_each_formula_gives_what_numpy_gives(name):
+    """vmap hands an op a StandIn, which gets the formula."""
+    x, native = np.float32(FAR), getattr(np, name)
+    arrays = np.broadcast_arrays(x, x[:, None])[: native.nin]
+    with np.errstate(all="ignore"):
+        wanted = native(*arrays)
+    for function in getattr(minigrad, name), minigrad.vmap(getattr(minigrad, name)):
+        assert_same_bits(function(*map(minigrad.tensor, arrays)), wanted, 1e-6)
+
+
+@pytest.mark.parametrize("name", ["floor_divide", "remainder", "fmod"])
+def test_large_divisions_are_exact(name):
+    b = np.float32(random.normal(size=5000))
+    multiples = b * np.float32(
+        random.integers(-(2**21), 2**21, 5000) >> random.integers(22, size=5000)
+    )
+    near = [np.nextafter(multiples, np.float32(way)) for way in (-np.inf, np.inf)]
+    pairs = [(a, b) for a in (multiples, *near, b * 0, b * 1e9, np.resize(np.float32(FAR), 5000))]
+    for x, y in [*pairs, (b, 0.1), (b, -0.25), (b, np.inf), (b, 0.0)]:
+        with np.errstate(all="ignore"):
+            wanted = getattr(np, name)(x, y)
+        assert_same_bits(getattr(minigrad.tensor(x), name)(y), wanted, 0)
+
+
+def test_large_erfinv_is_accurate_up_to_its_ends():
+    x = np.float32([*np.linspace(-1, 1, 9001), *FAR, 1 - 2**-24])
+    exact = minigrad.tensor(x).double().erfinv()
+    np.testing.assert_allclose(minigrad.tensor(x).erfinv(), exact.float(), 4e-7, 1e-44)
 
 
 def test_topk_takes_the_first_of_equal_elements():
