@@ -4,9 +4,9 @@ import importlib.util
 from contextlib import ContextDecorator
 
 _STANCES = ("default", "force_eager")
-# minigrad also works with the folder `compiler/` deleted.
-_HAS_COMPILER = importlib.util.find_spec(f"{__package__}.compiler") is not None
-compiling = _HAS_COMPILER
+# minigrad also works with the folder `compiler/` deleted, and where llvmlite has no wheel.
+HAS_COMPILER = all(map(importlib.util.find_spec, (f"{__package__}.compiler", "llvmlite")))
+compiling = HAS_COMPILER
 
 
 class set_stance(ContextDecorator):
@@ -37,4 +37,4 @@ class set_stance(ContextDecorator):
 
 def _switch(on: bool) -> None:
     global compiling
-    compiling = on and _HAS_COMPILER
+    compiling = on and HAS_COMPILER

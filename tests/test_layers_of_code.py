@@ -98,3 +98,16 @@ def test_eager_training_needs_neither_compiler_nor_study(tmp_path):
                    f"from minigrad_models.cli import main; {train}", tmp_path)  # fmt: skip
     assert str(tmp_path) in where
     assert (tmp_path / "run/model.safetensors").exists()
+
+
+def test_without_llvmlite_everything_runs_eagerly_and_compile_says_so(tmp_path):
+    script = """
+import sys, warnings
+sys.modules["llvmlite"] = None
+import minigrad
+with warnings.catch_warnings(record=True) as caught:
+    softmax = minigrad.compile(lambda x: x.softmax(1))
+print(softmax(minigrad.ones(1000, 256)).sum().item(), *(each.message for each in caught))
+"""
+    said = python(script, tmp_path)
+    assert said.startswith("1000.0 Everything runs eagerly") and "llvmlite" in said

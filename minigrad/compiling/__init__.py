@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, overload
 
+from .. import stance
 from ..nn import Module
 from .errors import CompileError, EagerWarning
 from .wrappers import CompiledFunction, CompiledModule
@@ -52,5 +54,11 @@ def compile(  # type: ignore[misc]
     if not callable(model):
         raise TypeError(f"compile takes a function or a module, not a {type(model).__name__}")
     if disable:
+        return model
+    if not stance.HAS_COMPILER:
+        cause = "the compiler or the package llvmlite, which it needs, is not installed"
+        if fullgraph:
+            raise CompileError(f"Nothing can be compiled, because {cause}.")
+        warnings.warn(f"Everything runs eagerly, because {cause}.", EagerWarning, stacklevel=2)
         return model
     return (CompiledModule if isinstance(model, Module) else CompiledFunction)(model, fullgraph)

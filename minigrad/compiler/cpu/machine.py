@@ -9,6 +9,8 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
+from . import old_llvm
+
 
 @dataclass(frozen=True)
 class Target:
@@ -47,8 +49,10 @@ def code_generator(target: Target) -> Any:
 def machine_code(text: str, target: Target, readable: bool = False) -> Any:
     """The bytes of an object file or, if `readable`, the processor's assembly language."""
     generator = code_generator(target)
+    text = old_llvm.respelled(text) if old_llvm.IN_USE else text
+    context = old_llvm.create_context() if old_llvm.IN_USE else llvm.create_context()
     # Closed here and in this order. The garbage collector might free the context first, and crash.
-    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+    with context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = target.triple, str(generator.target_data)
         module.verify()
         _tidy(module, generator)
@@ -57,6 +61,8 @@ def machine_code(text: str, target: Target, readable: bool = False) -> Any:
 
 def _tidy(module: Any, generator: Any) -> None:
     """The loops are already tiled and vectorised. LLVM's full pipeline would only take longer."""
+    if old_llvm.IN_USE:
+        return old_llvm.tidy(module)
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
