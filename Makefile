@@ -3,13 +3,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: train test lint benchmark pictures
+.PHONY: train test test-windows test-aarch64 test-colab lint benchmark pictures
 
 train: $(VENV)/.has-minigrad
 	$(BIN)/minigrad train $(ARGS)
 
 test: $(VENV)/.has-tests
 	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+# These set up outside the checkout, and need Debian or Ubuntu, and micromamba.
+test-windows test-aarch64 test-colab: test-%:
+	.ci/emulate $* $(ARGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
