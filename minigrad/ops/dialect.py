@@ -63,6 +63,8 @@ def overridable(function: Callable[P, Array]) -> Callable[P, Array]:
 
 @overridable
 def cast(x: Array, dtype: np.dtype[Any]) -> Array:
+    if x.dtype.kind == "f" and dtype == np.uint8:  # Or else -1.0 is 255 on x86, but 0 on ARM.
+        x = x.astype(np.int32)
     return x.astype(dtype)
 
 

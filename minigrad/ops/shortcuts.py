@@ -121,6 +121,10 @@ def clip(x: Array, low: float | None, high: float | None) -> Array:
     """A NaN stays one."""
     if _is_floats(x):
         return x.clip(-math.inf if low is None else low, math.inf if high is None else high)
+    if x.dtype.kind in "iu":  # Bytes have nothing below -1, and no -1 to put in its place.
+        limits, whole = np.iinfo(x.dtype), x.dtype.type
+        low = whole(max(low, limits.min)) if type(low) is int else low
+        high = whole(min(high, limits.max)) if type(high) is int else high
     x = x if low is None else np.where(x <= low, low, x)
     return x if high is None else np.where(x >= high, high, x)
 

@@ -57,6 +57,9 @@ def test_half_floats_have_gradients_through_slices_and_indices():
 def test_bounds_that_the_dtype_cannot_hold(dtype):
     x = minigrad.tensor([0, 1, 100], dtype=dtype)
     assert_compiles(lambda x: [x.clamp(-1, 1), x.clamp(-300, 300), x < 300, x == -200], x)
+    assert x.clamp(-300, 300).tolist() == [0, 1, 100]
+    with pytest.raises(OverflowError, match="300"):
+        x.clamp(min=300)
 
 
 # Masks.

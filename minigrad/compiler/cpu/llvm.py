@@ -57,13 +57,17 @@ class Reg:
     __add__ = __radd__ = _arithmetic("fadd contract", "add", 0)
     __sub__ = _arithmetic("fsub contract", "sub", 0)
     __mul__ = __rmul__ = _arithmetic("fmul contract", "mul", 1)
-    times = _arithmetic("fmul", "mul")  # A product that is rounded, whatever follows.
     __floordiv__, __mod__ = _arithmetic("", "udiv", 1), _arithmetic("", "urem")  # For indices.
     __and__, __or__, __xor__ = _arithmetic("", "and"), _arithmetic("", "or"), _arithmetic("", "xor")
     __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "ashr")
     __lt__, __le__ = _comparison("olt", "lt"), _comparison("ole", "le")
     __gt__, __ge__ = _comparison("ogt", "gt"), _comparison("oge", "ge")
     equals, differs = _comparison("oeq", "eq"), _comparison("une", "ne")
+
+    def times(self, other: Reg) -> Reg:
+        """A product that is rounded, whatever follows. On AArch64, only a fence sees to that."""
+        product: Reg = self * other
+        return product.intrinsic("arithmetic.fence") if self.dtype.kind == "f" else product
 
     def __truediv__(self, other: Any) -> Reg:
         # LLVM's code generator believes that 0 / 0 is 0 wherever it knows both lanes to be zero,
