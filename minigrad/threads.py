@@ -1,16 +1,56 @@
-"""How many threads minigrad computes with."""
+"""How many threads minigrad computes with.
 
+joblib counts cores too, but importing it would add a third to the time of `import minigrad`, and
+it counts Apple's slow ones.
+"""
+
+import ctypes
+import math
 import operator
 import os
+import sys
+from contextlib import suppress
+from pathlib import Path
 
 MOST_THREADS = 256
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def _default() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     limit = int(asked) if asked.isdecimal() and int(asked) > 0 else MOST_THREADS
-    return min(cores or 1, limit, MOST_THREADS)
+    return max(min((cores or 1) - _efficiency_cores(), _quota(), limit, MOST_THREADS), 1)
+
+
+def _quota() -> int:
+    """How many cores' time a Linux container may use. It still sees all of the host's cores."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # No limit reads as "max" in the one, -1 in the other.
+            time, period = map(int, " ".join((CGROUP / name).read_text() for name in files).split())
+            if time > 0:
+                return math.ceil(time / period)
+    return MOST_THREADS
+
+
+def _efficiency_cores() -> int:
+    """Apple's are so much slower than its other cores that those would only wait for them."""
+    if sys.platform != "darwin":
+        return 0
+    levels = [f"hw.perflevel{level}" for level in range(_number(_sysctl("hw.nperflevels")))]
+    slow = [level for level in levels if _sysctl(f"{level}.name").startswith(b"Efficiency")]
+    return sum(_number(_sysctl(f"{level}.logicalcpu")) for level in slow)
+
+
+def _sysctl(name: str) -> bytes:
+    """A fact about a Mac, or no bytes if it has none of that name."""
+    value, size = ctypes.create_string_buffer(64), ctypes.pointer(ctypes.c_size_t(64))
+    failed = ctypes.CDLL(None).sysctlbyname(name.encode(), value, size, None, ctypes.c_size_t(0))
+    return b"" if failed else value.raw[: size[0]]
+
+
+def _number(value: bytes) -> int:
+    return int.from_bytes(value, sys.byteorder)
 
 
 count = _default()
@@ -21,7 +61,7 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(threads: int) -> None:
-    """Set the number of threads for compiled functions and for NumPy's matrix products."""
+    """Set the number of threads for compiled code, and for NumPy's BLAS if that can be told."""
     from threadpoolctl import threadpool_limits
 
     global count
