@@ -36,6 +36,12 @@ def lay_out(sizes: list[Point], edges: list[tuple[int, int, Point]], direction: 
             "print(study.draw(...)), study.steps and study.explain work without it.",
             name="pygraphviz",
         ) from error
+    except ImportError as error:  # Its wheel counts on libraries that a bare server may lack.
+        raise ImportError(
+            f"pictures of graphs need the package pygraphviz, which cannot be loaded: {error}. On "
+            "Debian or Ubuntu, try `apt install libglib2.0-0 libxext6 libxrender1 libexpat1`.",
+            name="pygraphviz",
+        ) from error
 
     graph = pygraphviz.AGraph(
         directed=True,

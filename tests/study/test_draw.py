@@ -1,5 +1,6 @@
 import gc
 import math
+import os
 import re
 import subprocess
 import sys
@@ -276,6 +277,14 @@ def test_without_the_layout_library_text_works_and_pictures_say_what_they_need(m
             picture()
 
 
+def test_a_layout_library_that_cannot_be_loaded_is_named(monkeypatch, tmp_path):
+    (tmp_path / "pygraphviz.py").write_text("raise ImportError('libX11.so.6: no such file')")
+    monkeypatch.delitem(sys.modules, "pygraphviz", raising=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ImportError, match=r"pictures of graphs need .*libX11.*apt install"):
+        study.draw(diamond()[0]).svg()
+
+
 def test_it_loads_on_demand_and_needs_no_program(tmp_path):
     script = """
 import sys, minigrad, minigrad.nn, minigrad.optim
@@ -285,6 +294,7 @@ assert not {"pygraphviz", "matplotlib"} & set(sys.modules)
 study.draw(minigrad.ones(1, requires_grad=True)[0] * 2).save("graph.SVG")
 """
     command = [sys.executable, "-c", script]
-    done = subprocess.run(command, cwd=tmp_path, env={"PATH": ""}, capture_output=True, text=True)
+    bare = os.environ | {"PATH": ""}
+    done = subprocess.run(command, cwd=tmp_path, env=bare, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert ElementTree.parse(tmp_path / "graph.SVG").getroot().tag == f"{SVG}svg"
