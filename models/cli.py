@@ -1,6 +1,7 @@
 """The `minigrad` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import io
 import re
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from .errors import InputError
+from .shell import expanded
 
 COMMANDS = {
     "train": (".training.command", "train a digit recogniser"),
@@ -42,9 +44,11 @@ def make_parser(chosen: str | None) -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        # Into a file or a pipe, Windows writes in a code page that lacks most of the world's names.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _dispatch(words)
+        return _dispatch(expanded(sys.argv[1:]) if argv is None else list(argv))
     except (InputError, OSError) as error:
         return _report(str(error), FAILED)
     except MemoryError:

@@ -1,8 +1,6 @@
 """The folders that `train` and `sweep` write: one command at a time, and only whole files."""
 
 import os
-import shlex
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -48,8 +46,3 @@ def claim(folder: Path) -> Iterator[None]:
 def write(file: Path, content: bytes) -> None:
     with writing(file):
         replace_file(file, content)
-
-
-def quoted(path: Path) -> str:
-    """A path as it is typed in this system's shell."""
-    return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(str(path))

@@ -16,9 +16,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from .. import datasets
+from .. import datasets, shell
 from ..errors import InputError
-from ..folders import RUNS, claim, quoted
+from ..folders import RUNS, claim
 from ..recipe import OPTIMIZERS, Settings, parse_widths
 from ..recipes import RECIPES
 from .ranking import PLOT, RUNS_TABLE, TABLE, Standing, as_text, rank, write_plot, write_tables
@@ -184,5 +184,5 @@ def _options(settings: Settings) -> str:
 
 
 def _train_command(args: argparse.Namespace, settings: Settings) -> str:
-    data = f" --data {quoted(args.data.resolve())}" if args.data else ""
-    return f"minigrad train {args.recipe}{data} {_options(settings)}"
+    data = ["--data", args.data.resolve()] if args.data else []
+    return shell.command("train", args.recipe, *data, *_options(settings).split())

@@ -13,9 +13,9 @@ from tqdm import tqdm
 
 import minigrad
 
-from .. import datasets
+from .. import datasets, shell
 from ..errors import InputError
-from ..folders import RUNS, claim, quoted
+from ..folders import RUNS, claim
 from ..networks import DIGITS, Classifier
 from ..recipe import OPTIMIZERS, Settings, parse_widths
 from ..recipes import RECIPES
@@ -99,7 +99,7 @@ def _resume_or_begin(args: argparse.Namespace, claims: ExitStack) -> Checkpointe
 def _finish(checkpointer: Checkpointer) -> dict[str, float]:
     """Train to the end and write the results, or else say what is kept and how to go on."""
     training, file = checkpointer.training, checkpointer.file
-    resume = f"continue with: minigrad train --resume --out {quoted(file.parent)}"
+    resume = "continue with: " + shell.command("train", "--resume", "--out", file.parent)
     try:
         # After each eager product, BLAS's threads would spin on the cores of the compiled step.
         with threadpool_limits(None if training.eager else 1, "blas"):

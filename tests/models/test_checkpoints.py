@@ -110,7 +110,8 @@ def test_ctrl_c_says_how_to_go_on_and_the_run_ends_as_an_unbroken_one():
     train(*DIGITS, "--out", "whole")
     code, errors = signalled([*DIGITS, "--out", "my run"], signal.SIGINT, epoch=8)
     assert code == 130
-    assert errors.endswith("interrupted; continue with: minigrad train --resume --out 'my run'\n")
+    assert "interrupted; continue with: " in errors
+    assert errors.endswith(" train --resume --out 'my run'\n")
     assert "Traceback" not in errors
     assert train("--resume", "--out", "my run") == 0
     assert_same_run("my run", "whole")

@@ -182,7 +182,8 @@ def test_a_worker_with_another_recipe_gives_no_result(data):
 
 def test_the_suggested_command_trains(quick, tmp_path):
     _, output = quick("--epochs", "1", "--widths", "8,8", "--seeds", "0")
-    command = shlex.split(re.search("train the best with: minigrad (.*)", output)[1])
+    line = re.search(r"train the best with: .*? (train .*)", output)[1]
+    command = shlex.split(line.replace(os.sep, "/"))
     assert main([*command, "--eager", "--out", str(tmp_path / "best")]) == 0
 
 

@@ -1,0 +1,68 @@
+"""The user's shell: commands to paste into it, and the patterns that Windows leaves to programs."""
+
+import glob
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from .errors import InputError
+
+WINDOWS = os.name == "nt"
+
+
+def command(*words: str | Path) -> str:
+    """A `minigrad` command, as it is typed here."""
+    # Its folder is not on the PATH after `make train`, nor as a rule after `py -m pip install`.
+    start = ["minigrad"] if shutil.which("minigrad") else [sys.executable, "-m", "minigrad_models"]
+    typed = [*start, *map(_as_word, words)]
+    if not WINDOWS:
+        return shlex.join(typed)
+    if "PROMPT" in os.environ:  # cmd.exe always sets this, and PowerShell does not.
+        return " ".join(map(_for_cmd, typed))
+    line = " ".join(map(_for_powershell, typed))
+    return f"& {line}" if line[0] in "'\"" else line
+
+
+def _as_word(word: str | Path) -> str:
+    """A path must not look like an option, nor like the home folder."""
+    misleads = isinstance(word, Path) and str(word).startswith(("-", "~"))
+    return os.path.join(os.curdir, word) if misleads else str(word)
+
+
+def _in_double_quotes(word: str) -> str:
+    """Both shells of Windows read these. A backslash before the last one would escape it."""
+    if re.fullmatch(r"[\w.:\\/-]*", word):
+        return word
+    return '"' + re.sub(r"(\\+)$", r"\1\1", word) + '"'
+
+
+def _for_cmd(word: str) -> str:
+    """Even between quotes it would take %name% for a variable, so each % stands outside them."""
+    return "^%".join(map(_in_double_quotes, word.split("%")))
+
+
+def _for_powershell(word: str) -> str:
+    """Only single quotes keep it from reading a $. Curly quotes count as straight ones."""
+    if re.search("[$`\u201c-\u201e]", word):
+        return "'" + re.sub("(['\u2018-\u201b])", r"\1\1", word) + "'"
+    return _in_double_quotes(word)
+
+
+def expanded(words: list[str]) -> list[str]:
+    """The arguments with ~, * and ? filled in, which other systems' shells have already done."""
+    return [name for word in words for name in _names(word)] if WINDOWS else words
+
+
+def _names(word: str) -> list[str]:
+    if re.match(r"~($|[\\/])", word):  # But not ~$notes.png, as Office names its drafts.
+        word = os.path.expanduser(word)
+    drive, pattern = os.path.splitdrive(word)
+    if word.startswith("-") or not re.search("[*?]", pattern):
+        return [word]
+    # No name on Windows has a * or a ?, but many have brackets.
+    if not (names := glob.glob(drive + pattern.replace("[", "[[]"), recursive=True)):
+        raise InputError(f"no file matches {word}")
+    return sorted(names)
