@@ -21,6 +21,7 @@ from . import lettering, wording
 from .constant_names import ConstantNames, identity
 from .lettering import printable
 from .scopes import Scope, scopes_around
+from .unfusing import plain_twins
 from .user_names import module_names, variables
 
 T = TypeVar("T")
@@ -77,12 +78,11 @@ class Graph:
         self.of: dict[Any, Vertex] = {}
         seen = variables()
         self.constant_names = ConstantNames(seen)
-        for node in ancestors([source_of(result)]):
-            if hasattr(node, "unfuse"):  # A large layer that ran as machine code.
-                node.unfuse()
-        nodes = ancestors([source_of(result)])
+        twins = plain_twins(source := source_of(result))
+        nodes = ancestors([twins.get(source, source)])
         for node in nodes:
             self._add(node)
+        self.of |= {node: self.of[twin] for node, twin in twins.items() if twin in self.of}
         self.root = self.of[nodes[-1]] if nodes else self._leaf(result)
         for node, scopes, in_backward in scopes_around(nodes):
             self.of[node].scopes, self.of[node].in_backward = scopes, in_backward

@@ -14,12 +14,10 @@ import minigrad
 def networks(nn, wide):
     """Each with the shape of an input, and its free axes. `wide` gives ten times the weights."""
     n = 3 if wide else 1
-    block = lambda a, b: [
-        nn.Conv2d(a, b, 3, padding=1),
-        nn.BatchNorm2d(b),
-        nn.ReLU(),
-        nn.MaxPool2d(2),
-    ]  # noqa: E731
+
+    def block(a, b):
+        return [nn.Conv2d(a, b, 3, padding=1), nn.BatchNorm2d(b), nn.ReLU(), nn.MaxPool2d(2)]
+
     layer = nn.TransformerEncoderLayer(64 * n, 4, 256 * n, activation="gelu", batch_first=True)
     mlp = [nn.Linear(784, 256 * n**2), nn.ReLU(), nn.Linear(256 * n**2, 10)]
     cnn = [*block(1, 32 * n), *block(32 * n, 64 * n), nn.Flatten(), nn.Linear(3136 * n, 10)]
@@ -45,7 +43,7 @@ def measure(library, model, x, axes):
     file, options = io.BytesIO(), {"input_names": ["x"], "dynamic_axes": {"x": axes}}
     example = (library.tensor(x),)
     exporting = seconds(
-        lambda: library.onnx.export(model.eval(), example, file, dynamo=False, **options), 1
+        lambda: library.onnx.export(model.eval(), example, file, dynamo=False, **options), 2
     )
     session = onnxruntime.InferenceSession(file.getvalue())
     running = seconds(lambda: session.run(None, {"x": x}), 8)

@@ -14,6 +14,8 @@ from study_graphs import MARKUP, diamond, leaf, named, network, programs, recurr
 
 import minigrad
 from minigrad import func, nn, study
+from minigrad.core.ancestry import ancestors
+from minigrad.study.named_graph import Graph
 
 DIAMOND = {
     "x": ["3", "26"],
@@ -247,6 +249,38 @@ def test_a_layer_that_ran_as_machine_code_is_shown_as_its_ops_again_and_again():
     first, second = (table(study.draw(loss)) for _ in range(2))
     assert first == second
     assert first["bias.grad"] == ["all 25088"]
+
+
+def convolved(w):
+    return nn.functional.conv2d(
+        minigrad.linspace(0, 1, 25088).view(32, 1, 28, 28), w.view(8, 1, 3, 3)
+    )
+
+
+def scanned(w):
+    doubled = w * 2
+    return minigrad.scan(lambda h, _: ((h * doubled).sin(), None), w, length=20)[0]
+
+
+@pytest.mark.parametrize(
+    "fused", [convolved, scanned, minigrad.compile(lambda w: w.exp().sin() * w)]
+)
+def test_looking_changes_neither_the_graph_nor_later_bits(fused):
+    def gradient(look):
+        w = minigrad.linspace(0.1, 1, 72, requires_grad=True)
+        loss = fused(w * 1.5).square().sum()
+        nodes = ancestors([loss._node])
+        before = [(node.op, list(node.parents), node.time) for node in nodes]
+        assert any(hasattr(node, "unfuse") for node in nodes)
+        if look:
+            assert not {"scan", "compiled"} & {x.kind for x in Graph(loss).vertices}
+            assert sum(x.kind == "mul" and "1.5" in x.operands for x in Graph(loss).vertices) == 1
+            study.draw(loss), list(study.steps(loss)), list(study.forward_steps(loss, {w: w}))
+        assert before == [(node.op, list(node.parents), node.time) for node in nodes]
+        loss.backward()
+        return w.grad.tolist()
+
+    assert gradient(look=True) == gradient(look=False)
 
 
 def test_a_layer_with_weights_and_a_child_is_one_box():

@@ -77,6 +77,12 @@ class CallNode(Node):
             self.arrays, self.values = [], []
             vars(self).pop("copies", None)
 
+    def __copy__(self) -> CallNode:
+        """Without the plain ops, which hang from this node's own parents."""
+        twin = object.__new__(CallNode)
+        vars(twin).update({name: x for name, x in vars(self).items() if name != "copies"})
+        return twin
+
     def check(self, results: int) -> None:
         if self.spent & results:
             raise self.released_error()
@@ -155,7 +161,11 @@ class ResultNode(Node):
         parents = [call, *earlier, _UNWANTED] if earlier else [call]
         values = [*[Bundle()] * len(parents), call.arrays[place]]
         super().__init__(_RESULT, parents, values, [None] * len(values), {})
-        self.call, self.number = call, number
+        self.number = number
+
+    @property
+    def call(self) -> Any:
+        return self.parents[0]
 
     def release(self) -> None:
         super().release()
@@ -198,4 +208,3 @@ class ResultNode(Node):
         self.op, self.parents, self.options = last.op, last.parents, last.options
         self.values, self.storages = last.values, last.storages
         self.own_backward = None  # type: ignore[assignment]
-        del self.call
