@@ -7,7 +7,7 @@ here hand over to their arguments just as NumPy's do.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
 from itertools import zip_longest
 from typing import Any, ParamSpec, TypeAlias
@@ -21,6 +21,11 @@ P = ParamSpec("P")
 _LONG = 2**14
 MANY = 2**10  # Elements, from which on it pays to spend more calls of NumPy on less work.
 BITS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}  # The integers of each width.
+# The polynomial in x * x that is closest to atanh(erf(x)) / x. Through it, erf is within 3e-7.
+_ERF_FIT = (
+    1.12837927, 0.102769056, -1.91830628e-4, -6.19784797e-4, 8.76373749e-5, -5.66848276e-6,
+    1.41852602e-7,
+)  # fmt: skip
 
 
 class StandIn:
@@ -90,9 +95,20 @@ def keep(x: Array, mask: Array) -> Array:
 
 @overridable
 def erf(x: Array) -> Array:
+    if x.dtype == np.float32 and not 0 < x.size < 2 * MANY:  # Quicker, and SciPy is slow to load.
+        return np.tanh(x * polynomial(x * x, _ERF_FIT))
     from scipy import special
 
     return special.erf(x).astype(x.dtype, copy=False)
+
+
+def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    """Of an ndarray. The coefficients start with the constant."""
+    result = x * coefficients[-1]
+    for coefficient in coefficients[-2:0:-1]:
+        result += coefficient
+        result *= x
+    return result + coefficients[0]
 
 
 @overridable

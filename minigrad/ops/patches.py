@@ -1,27 +1,40 @@
 """Gradients that are zero nearly everywhere.
 
 Indexing one row of a large table must not cost a table of zeros. So its rule gives a patch, and
-the patches for one table are collected until the whole gradient is needed.
+the patches for one table are collected until the whole gradient is needed. The rules of views
+hand patches on as they are, so `table.T[i]` costs a row too.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .dialect import Array, Key, Shape, add_at, scatter_add
+from ..core.op import Op
+from .dialect import Array, Key, Shape, StandIn, add_at, scatter_add
+
+DEEPEST = 16  # Views of views. A loop of `x = x[1:]` must not nest patches without end.
+
+
+class ViewOp(Op):
+    """An op that makes a view, and whose rule can take Patches for `g`."""
 
 
 class Patches:
-    """A sum of `values` at their `keys`, and of whatever other gradients were added: the `rest`."""
+    """A sum of `values` at their `keys`, and of whatever other gradients were added: the `rest`.
 
-    def __init__(self, shape: Shape, values: Array, key: Key | None = None) -> None:
+    Values may be the Patches of a view. Their key may then be a function that takes that view.
+    """
+
+    def __init__(self, shape: Shape, values: Array, key: Any = None) -> None:
         """Without a key, `values` is a whole ndarray that nothing else holds."""
         self.shape, self.dtype = shape, values.dtype
         self.private = key is None  # Then patches may go straight into the rest.
         self.rest = values if key is None else None
         self.keys, self.values = ([], []) if key is None else ([key], [values])
+        self.depth: int = values.depth + 1 if type(values) is Patches else 0
 
     def __add__(self, share: Array) -> Patches:
         self.rest = share if self.rest is None else self.rest + share
@@ -33,15 +46,53 @@ class Patches:
         total.keys += self.keys
         total.values += self.values
         total.private |= self.private
+        total.depth = max(total.depth, self.depth)
         return total if self.rest is None else total + self.rest
 
     def whole(self) -> Array:
         if self.private:
             while self.keys:
-                add_at(self.rest, self.keys.pop(), self.values.pop())
+                _add(self.rest, self.keys.pop(), self.values.pop())
             return self.rest
-        patched = scatter_add(self.shape, list(self.keys), *self.values)
+        if not self.depth:
+            patched = scatter_add(self.shape, list(self.keys), *self.values)
+        else:
+            patched = np.zeros(self.shape, self.dtype)
+            for key, values in sorted(zip(self.keys, self.values), key=_has_stand_in):
+                if _has_stand_in((key, values)):
+                    patched = patched + scatter_add(self.shape, [key], values)
+                else:
+                    _add(patched, key, values)
         return patched if self.rest is None else patched + self.rest
+
+    def passes(self, op: Op) -> bool:
+        """Whether the op's rule can have these as they are."""
+        sparse = type(op) is ViewOp and self.rest is None and self.depth < DEEPEST
+        return sparse and not any(map(_has_stand_in, zip(self.keys, self.values)))
+
+    # What np.transpose and np.reshape call.
+
+    def transpose(self, order: Sequence[int]) -> Patches:
+        back = [order.index(axis) for axis in range(len(order))]
+        return Patches(tuple(self.shape[axis] for axis in order), self, lambda x: x.transpose(back))
+
+    def reshape(self, shape: Shape, order: str = "C") -> Patches:
+        return Patches(shape, self, lambda x: x.reshape(self.shape))
+
+
+def _has_stand_in(patch: tuple[Any, Array]) -> bool:
+    key, values = patch
+    return type(values) is not Patches and any(isinstance(x, StandIn) for x in (values, *key))
+
+
+def _add(target: Array, key: Key | Callable[[Array], Array], values: Array) -> None:
+    if type(values) is not Patches:
+        add_at(target, key, values)  # type: ignore[arg-type]
+        return
+    part = key(target) if callable(key) else target[key]
+    add_into(part, values)
+    if part.size and not np.may_share_memory(part, target):  # A reshape that had to copy.
+        target[...] = part.reshape(target.shape)
 
 
 def whole(g: Any) -> Array:
@@ -52,6 +103,6 @@ def add_into(target: Array, g: Any) -> None:
     """`target += g`, where a few rows of a large table cost a few rows."""
     if type(g) is Patches and g.rest is None and type(target) is np.ndarray:
         for key, values in zip(g.keys, g.values):
-            add_at(target, key, values)
+            _add(target, key, values)
     else:
         target += whole(g)

@@ -5,7 +5,7 @@ import numpy as np
 from ..core.op import Op
 from . import dialect
 from .dialect import Array, Key, Shape, indexable, is_basic, keep, last_writes, put
-from .patches import Patches
+from .patches import Patches, ViewOp
 from .shortcuts import cut, picked, rolled, transposed
 
 
@@ -33,13 +33,13 @@ def _stack(*inputs: Array, axis: int) -> Array:
 
 
 # fmt: off
-reshape = Op("reshape", lambda x, *, to: x.reshape(to),
-             hint="the number of elements must stay the same",
-             x=lambda g, shape: np.reshape(g, shape))
+reshape = ViewOp("reshape", lambda x, *, to: x.reshape(to),
+                 hint="the number of elements must stay the same",
+                 x=lambda g, shape: np.reshape(g, shape))
 
-permute = Op("permute", lambda x, *, order: transposed(x, order),
-             hint="name each dimension once",
-             x=lambda g, order: transposed(g, [order.index(i) for i in range(len(order))]))
+permute = ViewOp("permute", lambda x, *, order: transposed(x, order),
+                 hint="name each dimension once",
+                 x=lambda g, order: transposed(g, [order.index(i) for i in range(len(order))]))
 
 broadcast_to = Op("broadcast_to", lambda x, *, to: np.broadcast_to(x, to),
                   hint="only a dimension of size 1 can grow, and new ones go in front",
@@ -55,8 +55,8 @@ stack = Op("stack", _stack,
 roll = Op("roll", lambda x, *, shift, axis: rolled(x, shift, axis),
           x=lambda g, shift, axis: rolled(g, -shift, axis))
 
-index = Op("index", lambda x, *, key: x[key],
-           x=lambda g, key, shape: Patches(shape, g, key))
+index = ViewOp("index", lambda x, *, key: x[key],
+               x=lambda g, key, shape: Patches(shape, g, key))
 
 # The same, for a key that holds arrays.
 pick = Op("index", lambda x, *, key: picked(indexable(x, *key), key), saves=True,

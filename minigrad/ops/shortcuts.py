@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .dialect import BITS, MANY, Array, Key, Shape, erfinv, flattened
+from .dialect import BITS, MANY, Array, Key, Shape, erfinv, flattened, polynomial
 
 _SINGLE = np.dtype(np.float32)
 _ARRAYS = np.ndarray, np.float32
@@ -78,13 +78,7 @@ def quick_erfinv(x: Array) -> Array:
     if not _is_many_singles(x):
         return erfinv(x)
     distance = np.log((1 - x) * (1 + x)) + _CENTRE / 2
-    *coefficients, highest = _erfinv_fit()
-    result = highest * distance
-    for coefficient in coefficients[:0:-1]:
-        result += coefficient
-        result *= distance
-    result += coefficients[0]
-    result *= x
+    result = x * polynomial(distance, _erfinv_fit())
     if (outside := ~(distance > -_CENTRE / 2)).any():
         result[outside] = erfinv(x[outside])
     return result

@@ -101,10 +101,11 @@ def test_large_divisions_are_exact(name):
         assert_same_bits(getattr(minigrad.tensor(x), name)(y), wanted, 0)
 
 
-def test_large_erfinv_is_accurate_up_to_its_ends():
-    x = np.float32([*np.linspace(-1, 1, 9001), *FAR, 1 - 2**-24])
-    exact = minigrad.tensor(x).double().erfinv()
-    np.testing.assert_allclose(minigrad.tensor(x).erfinv(), exact.float(), 4e-7, 1e-44)
+@pytest.mark.parametrize(("name", "end"), [("erf", 6), ("erfinv", 1)])
+def test_fitted_polynomials_are_accurate_up_to_their_ends(name, end):
+    x = minigrad.tensor(np.float32([*np.linspace(-end, end, 9001), *FAR, 1 - 2**-24]))
+    exact = getattr(x.double(), name)()
+    np.testing.assert_allclose(getattr(x, name)(), exact.float(), 4e-7, 1e-44)
 
 
 def test_topk_takes_the_first_of_equal_elements():
