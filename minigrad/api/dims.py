@@ -6,6 +6,8 @@ from functools import wraps
 from operator import index
 from typing import Any, TypeAlias, TypeVar, cast
 
+import numpy as np
+
 from ..ops.dialect import Shape
 
 Dims: TypeAlias = int | Sequence[int] | None
@@ -57,6 +59,11 @@ def sizes_of(sizes: tuple[Any, ...], named: Any = None) -> Shape:
     if named is not None:
         sizes = (*sizes, named)
     return integers_of(sizes[0]) if len(sizes) == 1 else tuple(map(index, sizes))
+
+
+def common_shape(shapes: Sequence[Shape]) -> Shape:
+    """What they broadcast to. NumPy is slow to say so, even if they are all one."""
+    return shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
 
 
 def numpy_spelling(function: F) -> F:

@@ -1,11 +1,13 @@
 """einsum, as a chain of products of two tensors at a time."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ..core.op import ShapeError
+from ..ops.dialect import Shape
 from .public import Tensor, as_operand
 
 _TERM = r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*"
@@ -16,41 +18,43 @@ def einsum(equation: str, *operands: Any) -> Tensor:
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
     tensors = [as_operand(x) for x in operands]
-    terms, of_out = _parse(equation.replace(" ", ""), tensors)
+    shapes = tuple([x.shape for x in tensors])
+    terms, of_out = _parse(equation.replace(" ", ""), shapes)
     sizes: dict[str, int] = {}
     for letter, size in [pair for x, term in zip(tensors, terms) for pair in zip(term, x.shape)]:
         if sizes.get(letter, 1) == 1:
             sizes[letter] = size
         elif size not in (1, sizes[letter]):
-            shapes = [x.shape for x in tensors]
-            raise ShapeError(f"in {equation!r}, shapes {shapes} give one letter two sizes")
+            raise ShapeError(f"in {equation!r}, shapes {[*shapes]} give one letter two sizes")
 
     for place, (x, term) in enumerate(zip(tensors, terms)):
         later = "".join(terms[place + 1 :]) + of_out
-        x, term = _diagonals(x.expand([sizes[letter] for letter in term]), term)
+        x, term = _diagonals(x._expanded(tuple([sizes[letter] for letter in term])), term)
         if place == 0:
             result, of_result = _summed(x, term, later)
         else:
             x, term = _summed(x, term, of_result + later)
             kept = "".join(dict.fromkeys(s for s in of_result + term if s in later))
             result, of_result = result._contract(of_result, x, term, kept), kept
-    return result.permute([of_result.index(letter) for letter in of_out]).clone()
+    if of_result != of_out:
+        result = result.permute([of_result.index(letter) for letter in of_out])
+    return result.contiguous() if len(tensors) > 1 and result._view is None else result.clone()
 
 
-def _parse(equation: str, tensors: list[Tensor]) -> tuple[list[str], str]:
+@lru_cache(maxsize=256)
+def _parse(equation: str, shapes: tuple[Shape, ...]) -> tuple[list[str], str]:
     """The letters of each operand and of the result. Digits name the dimensions of a `...`."""
     left, arrow, of_out = equation.partition("->")
     terms = left.split(",")
-    if len(terms) != len(tensors) or not all(re.fullmatch(_TERM, t) for t in [*terms, of_out]):
-        raise ValueError(f"{equation!r} is not an equation for {len(tensors)} tensors")
+    if len(terms) != len(shapes) or not all(re.fullmatch(_TERM, t) for t in [*terms, of_out]):
+        raise ValueError(f"{equation!r} is not an equation for {len(shapes)} tensors")
     if not arrow:
         of_out = "..." + "".join(sorted(s for s in left if s.isalpha() and left.count(s) == 1))
-    counts = [x.ndim - len(t) + 3 if "..." in t else 0 for x, t in zip(tensors, terms)]
+    counts = [len(shape) - len(t) + 3 if "..." in t else 0 for shape, t in zip(shapes, terms)]
     digits = ["".join(map(str, reversed(range(count)))) for count in [*counts, max(counts)]]
     *terms, of_out = [t.replace("...", dots) for t, dots in zip([*terms, of_out], digits)]
-    if [len(term) for term in terms] != [x.ndim for x in tensors]:
-        shapes = [x.shape for x in tensors]
-        raise ShapeError(f"{equation!r} needs a letter for each dimension of shapes {shapes}")
+    if [len(term) for term in terms] != [len(shape) for shape in shapes]:
+        raise ShapeError(f"{equation!r} needs a letter for each dimension of shapes {[*shapes]}")
     if len(set(of_out)) < len(of_out) or not set(of_out) <= set("".join(terms)):
         raise ValueError(f"in {equation!r}, the result may only use the operands' letters, once")
     return terms, of_out

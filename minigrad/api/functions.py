@@ -12,7 +12,7 @@ from ..core.dtypes import float32
 from ..core.op import ShapeError
 from ..core.views import alone
 from ..ops.shortcuts import positions, triangle, true_places
-from .dims import Dims, numpy_spelling
+from .dims import Dims, common_shape, numpy_spelling
 from .elementwise import Elementwise
 from .in_place import in_place
 from .indexing import Indexing
@@ -104,13 +104,13 @@ def atleast_2d(input: Operand) -> Tensor:
 
 def broadcast_tensors(*tensors: Operand) -> tuple[Tensor, ...]:
     parts = [as_operand(x) for x in tensors]
-    shape = np.broadcast_shapes(*[x.shape for x in parts])
-    return tuple(x if x.shape == shape else x.expand(shape) for x in parts)
+    shape = common_shape([x._array.shape for x in parts])
+    return tuple([x._expanded(shape) for x in parts])
 
 
 def cartesian_prod(*tensors: Operand) -> Tensor:
     """A row for each way to pick one element of each vector."""
-    return stack([grid.flatten() for grid in meshgrid(*tensors)], 1).squeeze(1).clone()
+    return alone(stack(meshgrid(*tensors), -1).flatten(0, -2).squeeze(1))
 
 
 def tril_indices(row: int, col: int, offset: int = 0, *, device: Any = None) -> Tensor:
@@ -175,19 +175,26 @@ def tensordot(a: Operand, b: Operand, dims: Any = 2) -> Tensor:
 def trapezoid(y: Operand, x: Operand | None = None, *, dx: float = 1, dim: int = -1) -> Tensor:
     """The area under the lines that join the points."""
     heights = as_operand(y).movedim(dim, -1)
-    at = None if x is None else as_operand(x)
-    widths = dx if at is None else at.movedim(dim if at.ndim > 1 else 0, -1).diff()
-    return ((heights[..., 1:] + heights[..., :-1]) / 2 * widths).sum(-1)
+    if not heights.is_floating_point():
+        heights = heights * 1.0
+    pairs = heights[..., 1:] + heights[..., :-1]
+    if x is None:
+        return pairs.sum(-1) * (dx / 2)
+    at = as_operand(x)
+    return (pairs * at.movedim(dim if at.ndim > 1 else 0, -1).diff()).sum(-1) / 2
 
 
 def meshgrid(*tensors: Any, indexing: str | None = "ij") -> tuple[Tensor, ...]:
     if indexing not in (None, "ij", "xy"):
         raise ValueError(f"indexing is 'ij' or 'xy', not {indexing!r}")
     listed = tensors[0] if len(tensors) == 1 and isinstance(tensors[0], list | tuple) else tensors
-    lines = [as_operand(line).flatten() for line in listed]
+    lines = [x if x.ndim == 1 else x.flatten() for x in map(as_operand, listed)]
     shape = [len(line) for line in lines]
-    grids = [x.reshape(-1, *[1] * (len(shape) - 1 - i)).expand(shape) for i, x in enumerate(lines)]
-    return tuple(x.transpose(0, 1) if indexing == "xy" and x.ndim > 1 else x for x in grids)
+    axes = [*range(len(lines))]
+    if indexing == "xy":
+        axes[:2], shape[:2] = axes[:2][::-1], shape[:2][::-1]
+    after = [(1,) * (len(lines) - 1 - axis) for axis in axes]
+    return tuple([x.reshape(len(x), *ones).expand(shape) for x, ones in zip(lines, after)])
 
 
 def one_hot(tensor: Operand, num_classes: int = -1) -> Tensor:

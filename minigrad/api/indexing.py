@@ -15,7 +15,7 @@ from ..core.writes import ALL, write
 from ..ops import shapes as ops
 from ..ops.dialect import MANY, Key, is_basic, read_only
 from ..ops.shortcuts import along, true_places
-from .dims import axis_of, numpy_spelling
+from .dims import axis_of, common_shape, numpy_spelling
 from .keys import checked, key_of, settled
 from .operands import Operand
 from .reshaping import Reshaping
@@ -114,10 +114,8 @@ class Indexing(Reshaping):
         places = self._operand(mask)
         if places.dtype != dtypes.boolean:
             raise TypeError(f"a mask must be boolean, not {places.dtype}")
-        if places.shape == self.shape:
-            return self[places]
-        shape = np.broadcast_shapes(self.shape, places.shape)
-        return self.expand(shape)[places.expand(shape)]
+        shape = common_shape([self.shape, places.shape])
+        return self._expanded(shape)[places._expanded(shape)]
 
     # Each of these writes only the places that it is given, and the twin without `_` does so to
     # a copy.
@@ -134,8 +132,7 @@ class Indexing(Reshaping):
         return self._set_(self._key_of_slices("index_copy", dim, index), source)
 
     def masked_scatter_(self, mask: Operand, source: Operand) -> Self:
-        places = self._operand(mask).bool()
-        places = places if places.shape == self.shape else places.expand(self.shape)
+        places = self._operand(mask).bool()._expanded(self.shape)
         self[places] = self._operand(source).flatten()[: np.count_nonzero(places.numpy())]
         return self
 

@@ -102,7 +102,7 @@ class Matrices(Reducing):
             dim = self.shape.index(3)
         if self.size(dim) != 3 or b.size(dim) != 3:
             raise ShapeError(f"cross takes vectors of 3 along {dim}, not {self.shape}, {b.shape}")
-        return self.roll(-1, dim) * b.roll(1, dim) - self.roll(1, dim) * b.roll(-1, dim)
+        return (self * b.roll(-1, dim) - self.roll(-1, dim) * b).roll(-1, dim)
 
     def kron(self, other: Operand) -> Self:
         """A copy of `other` for each element, scaled by it."""
@@ -135,8 +135,10 @@ class Matrices(Reducing):
         return sign.log() + size
 
     def matrix_power(self, n: int) -> Self:
-        result = self._identity("matrix_power").expand(self.shape).clone()
-        base = self if n >= 0 else self.inverse()
-        for bit in f"{abs(n):b}":
+        identity = self._identity("matrix_power")
+        if not n:
+            return identity.expand(self.shape).clone()
+        result = base = self if n > 0 else self.inverse()
+        for bit in f"{abs(n):b}"[1:]:
             result = result @ result @ base if bit == "1" else result @ result
-        return result
+        return result.clone() if result is self else result

@@ -1,5 +1,6 @@
 """Methods that draw random numbers, or fill a tensor with them."""
 
+import math
 import operator
 from typing import Any, Self
 
@@ -34,11 +35,11 @@ class Random(Statistics):
             raise ShapeError(f"multinomial takes a vector or a matrix, not shape {weights.shape}")
         if num_samples < 1:
             raise ValueError(f"multinomial draws 1 sample or more, not {num_samples}")
-        check((weights >= 0) & weights.isfinite(), weights, "a weight of multinomial cannot be {}")
-        possible, needed = (weights > 0).sum(-1), 1 if replacement else num_samples
+        array = (weights if weights.is_floating_point() else weights.double())._array
+        check((array >= 0) & (array < math.inf), weights, "a weight of multinomial cannot be {}")
+        possible, needed = np.add.reduce(array > 0, -1), 1 if replacement else num_samples
         message = f"this draw needs {needed} weights above 0 in each row, but one row has {{}}"
         check(possible >= needed, possible, message)
-        array = (weights if weights.is_floating_point() else weights.double())._array
         return self._adopt(draw(choices, generator, array, num_samples, replacement))
 
     def uniform_(self, low: float = 0, to: float = 1, *, generator: Any = None) -> Self:

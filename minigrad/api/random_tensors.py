@@ -4,13 +4,11 @@ import operator
 from collections.abc import Callable
 from typing import Any, Unpack
 
-import numpy as np
-
 from ..core import dtypes
 from ..core.op import ShapeError
 from ..ops.dialect import Array
 from .creation import like
-from .dims import integers_of, sizes_of
+from .dims import common_shape, integers_of, sizes_of
 from .generator import Generator
 from .operands import Operand
 from .properties import Options, chosen_dtype
@@ -81,8 +79,7 @@ def normal(
     centre, spread = (x if isinstance(x, int | float) else as_operand(x).data for x in (mean, std))
     given = [x for x in (centre, spread) if not isinstance(x, int | float)]
     check(spread >= 0, spread, "a standard deviation cannot be {}")
-    shapes = {x.shape for x in given} if size is None else {integers_of(size)}
-    shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    shape = common_shape([x.shape for x in given]) if size is None else size
     dtype = options.get("dtype") or (given[0].dtype if given else None)
     values = randn(shape, generator=generator, dtype=dtype) * spread + centre
     return made(values._array, values.dtype, **options)

@@ -119,6 +119,9 @@ class Reshaping(Special):
 
     broadcast_to = expand
 
+    def _expanded(self, shape: Shape) -> Self:
+        return self if self._array.shape == shape else self.expand(shape)
+
     def expand_as(self, other: Special) -> Self:
         return self.expand(other.shape)
 

@@ -139,7 +139,7 @@ def choices(stream: Stream, weights: Array, count: int, replacement: bool) -> Ar
     if replacement and count > 1:
         edges = np.cumsum(weights, -1).reshape(-1, weights.shape[-1])
         fractions = uniform(stream, (len(edges), count), np.dtype(np.float64))
-        found = [np.searchsorted(row / row[-1], at) for row, at in zip(edges, fractions)]
+        found = [row.searchsorted(at) for row, at in zip(edges / edges[:, -1:], fractions)]
         return np.array(found, np.int64).reshape(*weights.shape[:-1], count)
     # A race: each place waits a random time, shorter for a greater weight.
     speeds = weights / exponential(stream, weights.shape).astype(weights.dtype)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..core import dtypes
 from ..core.op import ShapeError
 from ..core.views import alone
 from ..ops import ordering
@@ -88,9 +89,16 @@ class Statistics(Matrices):
         return Histogram(*[self._as_dtype(part, (self * 1.0).dtype) for part in found])
 
     def histc(self, bins: int = 100, min: float = 0, max: float = 0) -> Any:
-        if min == max:
-            min, max = self.min().item(), self.max().item()
-        return self.histogram(bins, range=(min, max) if min < max else (min - 1, max + 1)).hist
+        values = self.numpy(force=True).reshape(-1)
+        if min == max and values.size:
+            min, max = values.min().item(), values.max().item()
+        min, max = (min - 1, max + 1) if min == max else (min, max)
+        if bins < 1 or not -math.inf < min < max < math.inf:
+            raise ValueError(f"histc needs bins and a finite range, not {bins} from {min} to {max}")
+        inside = values[(values >= min) & (values <= max)].astype(np.promote_types(self.dtype, "f"))
+        places = ((inside - min) * bins / (max - min)).astype(np.int64)
+        counts = np.bincount(np.minimum(places, bins - 1), minlength=bins)
+        return self._as_dtype(counts, self.dtype if self.is_floating_point() else dtypes.default)
 
     def cov(self, *, correction: int = 1) -> Self:
         """Each row is a variable, and each column an observation."""

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..api import Tensor, as_operand, enable_grad, stack
+from ..api import Tensor, adopt, as_operand, enable_grad, stack
 from ..api.creation import zeros_like
+from ..api.gradients import towards
+from ..core import backward as engine
 from ..core.tensor import source_of
 from .passes import grad
 from .tangents import pushed, vector_for
@@ -36,11 +38,20 @@ def jacobian(
 def _blocks(output: Tensor, variables: list[Tensor], create_graph: bool) -> list[Tensor]:
     if not output.requires_grad or not output.numel():
         return [x.new_zeros(output.shape + x.shape) for x in variables]
-    rows = [
-        grad(output[place], variables, None, True, create_graph, materialize_grads=True)
-        for place in np.ndindex(output.shape)
-    ]
-    return [stack(parts).reshape(output.shape + x.shape) for x, parts in zip(variables, zip(*rows))]
+    # One pass for each element of the output. They all cross the same part of the graph.
+    wanted, size = towards(variables, [(output, None)]), output.numel()
+    rows: dict[Tensor, list[Tensor]] = {x: [] for x in variables}
+
+    def deliver(x: Any, g: Any, taken: set[int]) -> None:
+        rows[x].append(engine.owned(x, g, taken))
+
+    for place in range(size):
+        start = np.zeros(output.shape, output.dtype)
+        start.flat[place] = 1
+        engine.backward([(output, adopt(start))], True, create_graph, wanted, deliver)
+        for x, found in rows.items():
+            found += [x.new_zeros(x.shape)] if len(found) == place else []
+    return [stack(rows[x]).reshape(output.shape + x.shape) for x in variables]
 
 
 def hessian(

@@ -34,7 +34,7 @@ def flow(
     while waiting:
         node = heappop(waiting)[1]
         g = totals.pop(node)
-        if node._hooks or type(g) is Patches:
+        if node._hooks or (type(g) is Patches and not g.passes(node.op)):
             g = _hooked(node, whole(g))
 
         parents = node.parents

@@ -42,8 +42,12 @@ class Categorical(Distribution):
 
     def log_prob(self, value: Any) -> Tensor:
         x, classes = self._value(value), self.probs.shape[-1]
-        self._check((x >= 0) & (x < classes) & (x % 1 == 0), x, f"values from 0 to {classes - 1}")
-        return self.logits.where(x.long()[..., None] == np.arange(classes), 0).sum(-1)
+        places = x.long()
+        holds = (x >= 0) & (x < classes) & (x == places)
+        self._check(holds, x, f"values from 0 to {classes - 1}")
+        if not self.batch_shape:
+            return self.logits.take(places)
+        return self.logits[(*np.indices(self.batch_shape, sparse=True), places)]
 
     def entropy(self) -> Tensor:
         finite = self.logits.clamp(min=float(np.finfo(self.logits.dtype).min))

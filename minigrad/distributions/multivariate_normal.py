@@ -14,6 +14,11 @@ from .distribution import Distribution
 from .normal import LOG_ROOT_TAU
 
 
+def _times(matrices: Tensor, vectors: Tensor) -> Tensor:
+    """Vectors that share their matrix are the rows of one product."""
+    return vectors @ matrices.T if matrices.ndim == 2 else (matrices @ vectors[..., None])[..., 0]
+
+
 class MultivariateNormal(Distribution):
     """Takes one of three matrices. `scale_tril` is the covariance's Cholesky factor."""
 
@@ -56,14 +61,14 @@ class MultivariateNormal(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         noise = randn(self._extended_shape(sample_shape), dtype=self.loc.dtype)
-        return self.loc + (self._root @ noise[..., None])[..., 0]
+        return self.loc + _times(self._root, noise)
 
     def _log_volume(self) -> Tensor:
         return (self._root.diagonal(0, -2, -1).log() + LOG_ROOT_TAU).sum(-1)
 
     def log_prob(self, value: Any) -> Tensor:
-        standard: Tensor = linalg.inv(self._root) @ (self._value(value) - self.loc)[..., None]
-        return standard.square().sum((-2, -1)) * -0.5 - self._log_volume()
+        standard = _times(linalg.inv(self._root), self._value(value) - self.loc)
+        return standard.square().sum(-1) * -0.5 - self._log_volume()
 
     def entropy(self) -> Tensor:
         return (self._log_volume() + self.event_shape[0] / 2).expand(self.batch_shape)

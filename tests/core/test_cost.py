@@ -45,6 +45,48 @@ def test_reading_rows_costs_rows(key, monkeypatch):
     assert (table.grad == 2).all()
 
 
+@pytest.mark.parametrize(
+    "part",
+    [lambda x, i: x.T[:, i], lambda x, i: x.T[:, [i]], lambda x, i: x.view(-1, 2, 500)[:][i]],
+)
+def test_reading_through_views_costs_rows(part, monkeypatch):
+    table = minigrad.ones(ROWS, WIDTH, requires_grad=True)
+    doubled = table * 2
+    loss = sum(part(doubled, row).sum() * row for row in range(ROWS))
+    assert 1 <= large_allocations(monkeypatch, loss.backward) <= 2
+    assert (table.grad == 2 * minigrad.arange(ROWS)[:, None]).all()
+
+
+def test_patches_pass_a_long_run_of_views_and_one_that_copies():
+    x = minigrad.zeros(2, 1500, requires_grad=True)
+    y = x.T.reshape(-1)
+    for _ in range(2000):
+        y = y[1:]
+    (y[0] + y.view(2, -1).T.reshape(-1)[1] * 2).backward()
+    assert x.grad.nonzero().tolist() == [[0, 1000], [0, 1250]]
+    assert x.grad[0, 1250] == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x, i, w: x.index_add_(0, i, w[None].expand(2, -1)),
+        lambda x, i, w: x.scatter_add_(0, i[:, None].expand(2, WIDTH), w.expand(2, -1)),
+        lambda x, i, w: x.scatter_(0, i[:1, None].expand(1, WIDTH), w[None] * 2),
+    ],
+)
+def test_changing_rows_by_index_costs_rows(change):
+    table, w = minigrad.zeros(ROWS, WIDTH), minigrad.ones(WIDTH, requires_grad=True)
+    tracemalloc.start()
+    change(table, minigrad.tensor([0, 0]), w)
+    assert tracemalloc.get_traced_memory()[1] < TABLE_BYTES / 2
+    tracemalloc.stop()
+    for row in range(1, ROWS):
+        change(table, minigrad.tensor([row, row]), w)
+    table.sum().backward()
+    assert (table == 2).all() and (w.grad == 2 * ROWS).all()
+
+
 def test_a_pass_through_one_row_adds_to_one_row(monkeypatch):
     table = minigrad.ones(ROWS, WIDTH, requires_grad=True)
 
