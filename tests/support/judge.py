@@ -118,7 +118,7 @@ def check(programs):
 
     # Traced on other numbers, so that none of them can have been written into the code.
     with contextlib.suppress(ArithmeticError, IndexError, ValueError):
-        compiled([tensors(program, _turned) for program in programs])
+        compiled([tensors(program, turned) for program in programs])
     minigrad.manual_seed(0)
     given = [tensors(program) for program in programs]
     before = compiled.call_counts
@@ -132,6 +132,6 @@ def check(programs):
             raise AssertionError(f"{error}\n{program}") from None
 
 
-def _turned(x):
+def turned(x):
     """Masks stay, since another would need another program."""
     return x if x.dtype == minigrad.bool else minigrad.tensor(np.flip(x.numpy()).copy())

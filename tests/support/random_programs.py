@@ -9,6 +9,8 @@ from public_ops import DRAWS, LAYERS, MOVES, OPS, POINTWISE, REDUCTIONS, SQUARIN
 
 import minigrad
 from minigrad.nn import functional
+from minigrad.nn.recurrent import KINDS, _Formula
+from minigrad.scanning.rows import scan_rows
 from minigrad.stance import set_stance
 
 DTYPES = ["float16", "float32", "float64", "uint8", "int8", "int16", "int32", "int64", "bool"]
@@ -21,7 +23,18 @@ def assign(x, key, values):
     return x
 
 
-SCOPE = {"minigrad": minigrad, "F": functional, "assign": assign, "s_": np.s_}
+def recurrent(kind, x, gates, reverse):
+    """A recurrent layer's outputs and last state. Its weights are the columns of `gates`."""
+    inputs, sums = x.shape[2], KINDS[kind][1]
+    hidden = gates.shape[1] - inputs - 2
+    rows = gates[: sums * hidden] / 2
+    weights = [rows[:, :inputs], rows[:, inputs:-2], rows[:, -2], rows[:, -1]]
+    state = [x[0, :, :1].tanh().repeat(1, hidden)] * (1 + (kind == "LSTM"))
+    steps = scan_rows(_Formula(kind, True, False), state, [x], weights, reverse)
+    return steps.outputs[0] if hidden % 2 else steps.carry[-1]
+
+
+SCOPE = dict(minigrad=minigrad, F=functional, assign=assign, recurrent=recurrent, s_=np.s_)
 
 
 def numbers(seed, shape, dtype, spread):
@@ -112,21 +125,26 @@ class Program:
     def draws(self):
         return any(template in DRAWS for _, _, template in self.lines)
 
-    def source(self, rounding=False):
-        """With `rounding`, each computed tensor passes through a function `rounded`."""
+    def source(self, rounding=False, attached=False):
+        """With `rounding`, each computed tensor passes through a function `rounded`.
+
+        If `attached`, the graph runs on from the inputs to the results, and no input is written.
+        """
         body = [f"{x} = {x}.detach().requires_grad_()" for x in self.leaves]
         body += ["x0 = x0.detach()"] * ("x0" not in self.leaves)  # A write may give it a graph.
+        body = [f"{x} = {x}.clone()" for x in self.inputs] if attached else body
         for name, line, template in self.lines:
             computed = template not in MOVES and template not in WRITES
             body.append(
                 f"{name} = rounded({line})" if rounding and computed else f"{name} = {line}"
             )
-        body.append(f"return [{', '.join(f'{x}.detach().clone()' for x in self.results)}]")
+        results = [x + ".detach()" * (not attached) + ".clone()" for x in self.results]
+        body.append(f"return [{', '.join(results)}]")
         return "\n    ".join([f"def program({', '.join(self.inputs)}):", *body])
 
-    def function(self, rounded=None):
+    def function(self, rounded=None, attached=False):
         scope = SCOPE | ({"rounded": rounded} if rounded else {})
-        exec(_compiled(self.source(rounding=bool(rounded))), scope)
+        exec(_compiled(self.source(bool(rounded), attached)), scope)
         return scope["program"]
 
     def __str__(self):
@@ -190,6 +208,11 @@ class Operands:
 
     def matrix(self):
         return self._like(self.shape[-1], self.random.choice(LENGTHS[:-3]))
+
+    def gates(self):
+        hidden = self.random.choice([1, 2, 5, 8, 19])
+        assert len(self.shape) == 3
+        return self._like(4 * hidden, self.shape[2] + hidden + 2)
 
     def square(self):
         """A matrix that is safe to invert."""
