@@ -92,7 +92,9 @@ def step_gradient(
             else:
                 parents = {parent for node in nodes for parent in node.parents}
                 flows[place] = {i for i, x in sources.items() if x in parents}
-        return StepGradient(upstream, shares, flows, effects[earlier:]), others
+        checked = set(effects[:earlier])
+        checks = [value for value in effects[earlier:] if value not in checked]
+        return StepGradient(upstream, shares, flows, checks), others
     finally:
         del effects[earlier:]
 

@@ -117,5 +117,6 @@ def last_writes(n: int, shape: Shape, *key: Any) -> Array:
 def scatter_add(n: int, shape: Shape, keys: list[Key], *values: Array) -> Array:
     whole = lead_of(n, [values, keys]) + tuple(shape)
     places = [Place(n, whole, key) for key in keys]
-    laid_out = [place.by_key(x) for place, x in zip(places, values)]
+    spread = [np.broadcast_to(x, whole[:n] + x.shape[n:]) for x in values]
+    laid_out = [place.by_key(x) for place, x in zip(places, spread)]
     return dialect.scatter_add(whole, [place.key for place in places], *laid_out)
