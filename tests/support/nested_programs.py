@@ -207,12 +207,9 @@ class Nest:
 
     def __init__(self, number, kinds=None):
         self.random = chance = random.Random(f"nest {number}")
-        inside = chance.choices([Compile, Scan, Vmap, Grad, Jvp], [4, 4, 2, 2, 1], k=number % 4)
-        outside = chance.choices([Compile, Scan, Vmap], [3, 1, 1], k=chance.choice([0, 0, 1, 1, 2]))
-        kinds = kinds or [*inside, Backward, *outside[: 4 - len(inside)]]
-        self.core = _core(
-            number, heavy=chance.random() < 0.4 or not inside, draws=Vmap not in kinds
-        )
+        kinds = kinds or _kinds(chance, depth=number % 4)
+        heavy = number % 4 == 0 or chance.random() < 0.3
+        self.core = _core(number, heavy, draws=Vmap not in kinds)
         self.number, self.draws, self.steps = number, self.core.draws, 1
         self.arrays = list(self.core.inputs.values())
         self.leaves = [i for i, name in enumerate(self.core.inputs) if name in self.core.leaves]
@@ -252,6 +249,15 @@ class Nest:
 
     def __str__(self):
         return "\n".join([str(self.core), "# Within, from the inside out:", *map(str, self.layers)])
+
+
+def _kinds(chance, depth):
+    """The layers, from the inside out. Heavy nodes arise only outside compile, scan and vmap."""
+    if not depth:
+        return [*chance.choice([[], [], [Grad], [Jvp]]), Backward]
+    inside = chance.choices([Compile, Scan, Vmap, Grad, Jvp], [4, 4, 2, 2, 1], k=depth)
+    outside = chance.choices([Compile, Scan, Vmap], [3, 1, 1], k=chance.choice([0, 0, 0, 1, 2]))
+    return [*inside, Backward, *outside[: 4 - depth]]
 
 
 def _core(number, heavy, draws):

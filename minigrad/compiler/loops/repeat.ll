@@ -1,10 +1,14 @@
 ; Runs some tasks again and again, and moves on the addresses of their arrays after each turn.
 
 ; A task is a function and its argument. It returns 0, or 1 if a check has failed. The functions
-; are `run` in runtime.ll, Python's callbacks for what is left to NumPy, and `repeat` itself.
+; are `run` in runtime.ll, Python's callbacks for what is left to NumPy, and those here.
 %Task = type { ptr, ptr }
 ; How many turns, the tasks and their number, the addresses, their moves and their number.
 %Repeat = type { i64, ptr, i64, ptr, ptr, i64 }
+; The cursors, their sources and their number, where the row and the loop's length lie, and the job.
+%Aim = type { ptr, ptr, i64, ptr, ptr, i64 }
+; Where an array's address lies, an offset into that array, and the size of its rows.
+%Source = type { ptr, i64, i64 }
 
 define i32 @repeat(ptr %repeat) {
 start:
@@ -53,10 +57,49 @@ done:
   ret i32 0
 }
 
-; A kernel, so that runtime.ll can share whole loops among threads. Each part is one of them.
-define void @repeat_part(ptr %flag, ptr %repeats, i64 %part) {
+; Sets each cursor to its place for one row, in one job's part of the caller's arrays.
+define i32 @aim(ptr %aim) {
 start:
-  %repeat_at = getelementptr ptr, ptr %repeats, i64 %part
+  %fields = load %Aim, ptr %aim
+  %cursors = extractvalue %Aim %fields, 0
+  %sources = extractvalue %Aim %fields, 1
+  %count = extractvalue %Aim %fields, 2
+  %first_at = extractvalue %Aim %fields, 3
+  %length_at = extractvalue %Aim %fields, 4
+  %job = extractvalue %Aim %fields, 5
+  %first = load i64, ptr %first_at
+  %length = load i64, ptr %length_at
+  %earlier = mul i64 %job, %length
+  %row = add i64 %earlier, %first
+  br label %next
+next:
+  %i = phi i64 [ 0, %start ], [ %next_i, %set ]
+  %more = icmp ult i64 %i, %count
+  br i1 %more, label %set, label %done
+set:
+  %source_at = getelementptr %Source, ptr %sources, i64 %i
+  %source = load %Source, ptr %source_at
+  %array_at = extractvalue %Source %source, 0
+  %offset = extractvalue %Source %source, 1
+  %stride = extractvalue %Source %source, 2
+  %array = load i64, ptr %array_at
+  %base = add i64 %array, %offset
+  %distance = mul i64 %row, %stride
+  %address = add i64 %base, %distance
+  %cursor = getelementptr i64, ptr %cursors, i64 %i
+  store i64 %address, ptr %cursor
+  %next_i = add i64 %i, 1
+  br label %next
+done:
+  ret i32 0
+}
+
+; A kernel, so that runtime.ll can share whole loops among threads. Its table has a flag for
+; failures, and then a %Repeat for each part.
+define void @repeat_part(ptr %addresses, ptr %flag, i64 %part) {
+start:
+  %place = add i64 %part, 1
+  %repeat_at = getelementptr ptr, ptr %flag, i64 %place
   %repeat = load ptr, ptr %repeat_at
   %status = call i32 @repeat(ptr %repeat)
   %sound = icmp eq i32 %status, 0

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,10 @@ from ...ops.dialect import Array, Shape
 from ...ops.memory import keep_freed_memory
 from ..cpu import machine
 from ..errors import RunEagerly
-from ..runtime.workers import runtime
-from .driver import Driver
+from .crew import Crew
 from .hoisting import Hoisted, shared_slots
 from .loop import Loop, taken
 from .panels import with_panels
-
-STEPS_AT_A_TIME = 2048  # Then Python gets a turn, and can notice Ctrl-C.
 
 
 class Repeater:
@@ -29,9 +26,14 @@ class Repeater:
 
     def __init__(self, loop: Loop, gradients: bool = False) -> None:
         self.loop, self.gradients, self.threads = loop, gradients, threads.count
-        self.nbytes = 0
         self._results = shared_slots(loop)[: -len(loop.sliced + loop.fixed) or None]
-        self._idle: list[list[Driver]] = []  # A thread takes one of these while it runs the loop.
+        self._dtypes = [x.dtype for x in loop.sliced + loop.fixed]
+        self._crews: list[Crew] = []
+        self._idle: list[Crew] = []  # A thread takes one of these while it runs the loop.
+
+    @property
+    def nbytes(self) -> int:
+        return sum(crew.nbytes for crew in self._crews)
 
     @cached_property
     def _stages(self) -> list[Hoisted]:
@@ -62,56 +64,22 @@ class Repeater:
 
         The loop runs once for each job. All arrays but the fixed ones have jobs for a first axis.
         """
-        loop, jobs, carries = self.loop, len(results[0]) if results else 1, len(self.loop.carried)
+        carries, jobs = len(self.loop.carried), len(results[0]) if results else 1
         for result, start in zip(results[:carries], inputs):
             result[...] = start
-        for result in results[carries + len(loop.stacked) :]:
+        for result in results[carries + len(self.loop.stacked) :]:
             result.fill(0)
-        given = zip(inputs[carries:], loop.sliced + loop.fixed)
-        arrays = [*results, *[np.asarray(array, x.dtype, order="C") for array, x in given]]
-        own = len(arrays) - len(loop.fixed)
-        addresses = np.array([*map(_address, arrays), 0])
-        sizes = np.array([x.nbytes // jobs for x in arrays[:own]] + [0] * (len(loop.fixed) + 1))
+        arrays = [*results, *map(np.asarray, inputs[carries:], self._dtypes, repeat("C"))]
         try:
-            crews = [self._take() for _ in range(min(jobs, self.threads))]
+            crew = self._idle.pop()
+        except IndexError:
+            self._crews.append(crew := Crew(self._stages, self.threads, self.gradients))
+        try:
+            sound = crew.run(length, jobs, arrays)
         except RunEagerly:
             return False
-        try:
-            for first in range(0, jobs, len(crews)):
-                places = [addresses + job * sizes for job in range(first, jobs)[: len(crews)]]
-                if not self._run_together(crews[: len(places)], places, length):
-                    return False
         finally:
-            self._idle += crews
+            self._idle.append(crew)
         for twin, original in self._twins:
             arrays[twin][...] = arrays[original]
-        return True
-
-    def _take(self) -> list[Driver]:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            drivers = [Driver(each, self.threads, self.gradients) for each in self._stages]
-            self.nbytes += sum(driver.nbytes for driver in drivers)
-            return drivers
-
-    def _run_together(self, crews: list[list[Driver]], places: list[Array], length: int) -> bool:
-        done, workers = 0, runtime()
-        ends = [length - 1, length][-len(self._stages) :]
-        for end, drivers in zip(ends, zip(*crews)):
-            if workers.threads < (needed := max(len(drivers), drivers[0].threads)):
-                workers.hire(needed)
-            if drivers[0].fails([each.prepared(at) for each, at in zip(drivers, places)]):
-                return False
-            for steps in drivers[0].block_sizes:
-                while blocks := min(end - done, STEPS_AT_A_TIME) // steps:
-                    first = length - done - steps if self.loop.reverse else done
-                    if drivers[0].fails([each.aimed(steps, blocks, first) for each in drivers]):
-                        return False
-                    done += blocks * steps
-        return True
-
-
-def _address(array: Array) -> int:
-    """As `runtime.ll` finds it, which is several times quicker than `array.ctypes.data`."""
-    return ctypes.c_int64.from_address(id(array) + object.__basicsize__).value
+        return sound

@@ -43,9 +43,12 @@ def _traced(
     sizes = [-(-math.prod(shape) * dtype.itemsize // LINE) * LINE for shape, dtype in forms]
     *starts, end = accumulate(sizes, initial=0)
     cutters = [partial(_part, *form, start) for form, start in zip(forms, starts)]
+    latest: list[Any] = [(None, [])]  # A program gives the same array on each call.
 
     def fill(whole: Array, *arrays: Array) -> None:
-        whole[-1] = repeater.run(length, arrays, [cut(whole) for cut in cutters])
+        if (parts := latest[0])[0] is not whole:
+            latest[0] = parts = whole, [cut(whole) for cut in cutters]
+        whole[-1] = repeater.run(length, arrays, parts[1])
 
     # Its examples are made up. As for a draw, no shape may then depend on them.
     call = Call(f"scan of {length} steps", fill, random=True, fills=True)

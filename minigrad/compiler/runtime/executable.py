@@ -86,14 +86,13 @@ class Executable:
     def _numpy_stage(self, task: NumPyCall) -> Callable[[list[Array]], None]:
         memory, slots = self.memory, self.slots
         result = task.result.within(memory[task.result.buffer])
+        own = [x.within(memory[x.buffer]) if x.buffer in memory else None for x in task.args]
+        given = [(i, x, slots[x.buffer]) for i, x in enumerate(task.args) if own[i] is None]
 
         def stage(passed: list[Array]) -> None:
-            args = [
-                place.within(
-                    memory[place.buffer] if place.buffer in memory else passed[slots[place.buffer]]
-                )
-                for place in task.args
-            ]
+            args: list[Array] = own.copy()
+            for i, place, slot in given:
+                args[i] = place.within(passed[slot])
             if task.call.fills:
                 task.call.function(result, *args)
                 return

@@ -284,6 +284,10 @@ def _result(data: Array, levels: Levels) -> Array:
     return Batched(data, levels) if levels else data
 
 
+def released(x: Array) -> Array:
+    return _result(x.data, x.levels) if isinstance(x, Batched) else x
+
+
 def lined_up(x: Array, levels: Levels) -> Array:
     """The data of any array, with an axis in front for each of the levels."""
     if not isinstance(x, Batched):

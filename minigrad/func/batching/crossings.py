@@ -20,7 +20,8 @@ from ...core.op import Op
 from ...core.tensor import Node, Parents, Shares, Source, source_of, tick
 from ...core.views import alone, apply_view
 from ...ops.dialect import Array, Shape
-from .batched import Level, hide, pooled, reveal, varies
+from .arguments import with_arrays
+from .batched import Level, hide, pooled, released, reveal, varies
 
 
 def _cross(x: Array, level: Level, to: Shape) -> Array:
@@ -99,6 +100,8 @@ class Border:
             elif self._differs(node) or not inside.isdisjoint(node.parents):
                 self._share_parents(node, inside)
                 inside.add(node)
+            elif node.options:  # Its gradient will be an ordinary array, so its indices must be too.
+                node.options = with_arrays(node.options, released)
 
     def _differs(self, source: Source) -> bool:
         if isinstance(source, Node):

@@ -1,0 +1,80 @@
+"""The drivers that run a loop's jobs side by side, from one call into machine code."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Sequence
+
+from ...ops.dialect import Array
+from ..runtime.workers import runtime
+from .driver import Driver
+from .hoisting import Hoisted, shared_slots
+from .tables import Tables, native
+
+STEPS_AT_A_TIME = 2048  # Then Python gets a turn, and can notice Ctrl-C.
+
+
+class Crew:
+    """With two `stages`, the second is for the last step alone. One caller uses a crew at a time."""
+
+    def __init__(self, stages: list[Hoisted], threads: int, gradients: bool) -> None:
+        self._stages, self._threads, self._gradients = stages, threads, gradients
+        self._drivers: list[list[Driver]] = []  # By thread, and then by stage.
+        self._plans: dict[int, tuple[ctypes.c_void_p, int]] = {}  # By the number of jobs.
+        self._planned: tuple[int, int] | None = None
+        self._tables, count = Tables(), len(shared_slots(stages[0].loop))
+        self._objects, self._addresses, self._length = (
+            self._tables.new([0] * size) for size in (count, count + 1, 1)
+        )
+        self._pack = struct.Struct(f"{count}q").pack_into
+        self.nbytes = 0
+
+    def run(self, length: int, jobs: int, arrays: Sequence[Array]) -> bool:
+        """The arrays are those of the `shared_slots`. Says whether all checks held."""
+        (plan, threads), workers = self._plans.get(jobs) or self._new_plan(jobs), runtime()
+        if workers.threads < threads:
+            workers.hire(threads)
+        self._pack(self._objects, 0, *map(id, arrays))
+        for done in range(0, length, STEPS_AT_A_TIME):
+            if self._planned != (length, done):
+                self._plan_steps(length, done)
+            if workers.run(plan):
+                self._raise_any_interruption()
+                return False
+        return True
+
+    def _new_plan(self, jobs: int) -> tuple[ctypes.c_void_p, int]:
+        """For `runtime.ll`, with the threads that it needs. Its one kernel has a part for each."""
+        tables, parts, self._planned = self._tables, min(jobs, self._threads), None
+        while len(self._drivers) < parts:
+            self._drivers.append([Driver(x, self._threads, self._gradients) for x in self._stages])
+            self.nbytes += sum(driver.nbytes for driver in self._drivers[-1])
+        repeats = []
+        for part, drivers in enumerate(self._drivers[:parts]):
+            turns = [(driver, job) for job in range(part, jobs, parts) for driver in drivers]
+            tasks = [
+                x for each, job in turns for x in each.tasks(self._addresses, self._length, job)
+            ]
+            repeats.append(tables.repeat(1, tasks))
+        flag = tables.new([0, *repeats])
+        launch = tables.new([native("repeat_part"), flag, parts])
+        given = len(self._objects), self._objects
+        plan = tables.new([launch, 1, self._addresses, flag, *given, runtime().mailboxes])
+        threads = max(parts, *(driver.threads for driver in self._drivers[0]))
+        self._plans[jobs] = ctypes.c_void_p(plan.ctypes.data), threads
+        return self._plans[jobs]
+
+    def _plan_steps(self, length: int, done: int) -> None:
+        self._planned, self._length[0] = None, length
+        end, last = min(done + STEPS_AT_A_TIME, length), length + 1 - len(self._stages)
+        for drivers in self._drivers:
+            for driver, steps in zip(drivers, [(done, min(end, last)), (last, end)]):
+                driver.plan(length, *steps)
+        self._planned = length, done
+
+    def _raise_any_interruption(self) -> None:
+        for driver in (each for drivers in self._drivers for each in drivers):
+            error, driver.interruption = driver.interruption, None
+            if error is not None:
+                raise error
