@@ -17,7 +17,7 @@ from minigrad.compiler.cpu import machine
 from minigrad.compiler.loops.repeater import Repeater
 from minigrad.nn import functional as F
 from minigrad.nn.utils.rnn import pack_sequence
-from minigrad.study.named_graph import Graph
+from minigrad.study.unfusing import plain_twins
 
 STEPS = 21  # No size of block divides it.
 
@@ -205,6 +205,18 @@ def test_what_is_not_used_may_have_an_infinite_slope(native, used):
         assert_close(each(), wanted)
         assert len(native) >= 2
         native.clear()
+
+
+def test_both_passes_may_make_the_same_check():
+    w, places = leaf(4), minigrad.tensor([3, 1, 3])
+
+    def run(h, xs):
+        def outer(h, x):
+            return scan(lambda h, _: (h.index_copy(0, places, (w * x)[:3]).sin(), h), h, length=16)
+
+        return grad(scan(outer, h, xs)[0].sum(), [w, xs])
+
+    assert_close(minigrad.compile(run)(h := leaf(4), xs := leaf(16, 4)), plainly(run, h, xs))
 
 
 def test_a_flat_op_gives_a_gradient_of_zeros(native):
@@ -509,12 +521,12 @@ def test_transforms_reach_what_the_body_closes_over(name):
 def test_study_shows_the_plain_ops(native, loop):
     def ops():
         loss = loop().sum()
-        Graph(loss)
-        names = [node.op.name for node in minigrad.core.ancestry.ancestors([loss._node])]
+        shown = plain_twins(loss._node).get(loss._node, loss._node)
+        names = [node.op.name for node in minigrad.core.ancestry.ancestors([shown])]
         return names, grad(loss, [loop.w])
 
     assert_close(ops(), plainly(ops))
-    assert native == [STEPS]
+    assert native == [STEPS, STEPS]
 
 
 def test_a_loop_that_cannot_run_again_is_drawn_as_one_op():

@@ -233,6 +233,23 @@ def test_one_value_can_be_written_through_a_mask():
     assert_close(vmap(grad(rectified))(x), 8 * x.relu())
 
 
+def test_a_shared_gradient_goes_to_each_examples_own_places():
+    def slope(row, scale):
+        return vjp(lambda row: row.topk(2)[0], row)[1](scale)[0]
+
+    rows, scale = minigrad.tensor([[1.0, 2, 3], [3, 2, 1]]), minigrad.tensor([5.0, 7])
+    assert vmap(slope, (0, None))(rows, scale).tolist() == [[0, 7, 5], [5, 7, 0]]
+
+
+def test_indices_that_were_made_under_vmap_serve_a_later_pass():
+    def gradient(w, x, places):
+        w = w.detach().requires_grad_()
+        total = vmap(lambda row: row * w.index_select(0, places + minigrad.arange(2)))(x).sum()
+        return minigrad.autograd.grad(total, [w])
+
+    assert_compiles(gradient, minigrad.rand(4), minigrad.rand(3, 2), minigrad.tensor([2, 0]))
+
+
 def test_each_column_of_a_jacobian_may_have_its_own_draws():
     def scaled(a, b):
         return {"y": (a.sum() + b) * minigrad.rand(()).expand(2)}, a

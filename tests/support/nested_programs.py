@@ -21,8 +21,9 @@ import minigrad
 from minigrad.scanning import plain
 
 # The lines that may become a compiled node by themselves.
+_NAMES = r"conv|pool|_norm|softm|elu|ilu|mish|swish|softplus|linear\(|cross_ent"
 HEAVY = [
-    *filter(re.compile(r"conv|pool|_norm|softm|elu|ilu|mish|swish|softplus|linear\(|cross_ent").search, OPS),
+    *[line for line in OPS if re.search(_NAMES, line)],
     *each("recurrent('$', {a}, {gates}, {flag})", "RNN_TANH RNN_RELU LSTM GRU"),
     *lines("""
         F.scaled_dot_product_attention({a}, {twin}, {a}, is_causal={flag})

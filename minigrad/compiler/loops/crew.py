@@ -16,7 +16,7 @@ STEPS_AT_A_TIME = 2048  # Then Python gets a turn, and can notice Ctrl-C.
 
 
 class Crew:
-    """With two `stages`, the second is for the last step alone. One caller uses a crew at a time."""
+    """With two `stages`, the second is for the last step alone. It has one caller at a time."""
 
     def __init__(self, stages: list[Hoisted], threads: int, gradients: bool) -> None:
         self._stages, self._threads, self._gradients = stages, threads, gradients

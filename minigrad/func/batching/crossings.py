@@ -100,7 +100,9 @@ class Border:
             elif self._differs(node) or not inside.isdisjoint(node.parents):
                 self._share_parents(node, inside)
                 inside.add(node)
-            elif node.options:  # Its gradient will be an ordinary array, so its indices must be too.
+            elif (
+                node.options
+            ):  # Its gradient will be an ordinary array, so its indices must be too.
                 node.options = with_arrays(node.options, released)
 
     def _differs(self, source: Source) -> bool:
