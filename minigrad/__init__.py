@@ -105,12 +105,12 @@ from .core.dtypes import (
 )
 from .core.grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from .on_demand import on_demand as _on_demand
-from .scanning.nested import scan
 from .threads import get_num_threads, set_num_threads
 
 if _typing.TYPE_CHECKING:
     from . import linalg
     from .compiling import CompileError, EagerWarning, compile
+    from .scanning.nested import scan
     from .serialization import load, save
 
 __getattr__, __dir__ = _on_demand(
@@ -121,8 +121,10 @@ __getattr__, __dir__ = _on_demand(
     func="vmap",
     linalg="linalg pinverse",
     onnx="",
+    scanning="",
     serialization="load save",
     vision="",
+    **{"scanning.nested": "scan"},
 )
 __version__ = "0.2.0"
 

@@ -21,6 +21,7 @@ Source: TypeAlias = "Node | Tensor"  # Somewhere for a gradient to go.
 Parents: TypeAlias = "Sequence[Source | None]"  # None for an input that needs no gradient.
 Shares: TypeAlias = "list[tuple[Source, Array]]"  # What a node hands to its parents.
 FLOAT, DOUBLE = np.dtype("float32"), np.dtype("float64")
+_NO_OPTIONS: dict[str, Any] = {}  # One for all, since an empty dict is a tenth of a node's memory.
 
 
 class Mode(threading.local):
@@ -67,16 +68,15 @@ class Node:
     # For `study`: the user's name for the result, and the calls that ended with it.
     label: str | None = None
     scope: Any = None
+    released = False
 
     def __init__(
         self, op: Op, parents: Parents, values: Any, storages: Any, options: dict[str, Any]
     ) -> None:
-        self.op, self.parents, self.options = op, parents, options
+        self.op, self.parents, self.options = op, parents, options or _NO_OPTIONS
         self.values: list[Any] = values  # The inputs, then the result.
         self.storages: list[Storage | None] = storages  # Of those. A plain number has none.
-        self.shape, self.dtype = values[-1].shape, values[-1].dtype
-        self.released = False
-        self.time = tick()
+        self.shape, self.dtype, self.time = values[-1].shape, values[-1].dtype, tick()
 
     def release(self) -> None:
         """Let go of the saved arrays. Single numbers cost nothing, and stay for `study` to show."""

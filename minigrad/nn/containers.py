@@ -9,22 +9,39 @@ from ..api import Tensor
 from .module import Module, Parameter
 
 
-class ModuleList(Module):
+class _Container(Module):
+    _holds: type = Module
+    _blanks: tuple[str, ...] = ()  # The names of the items that are None.
+
+    def _items(self) -> dict[str, Any]:
+        attributes = vars(self).items()
+        return {k: x for k, x in attributes if isinstance(x, self._holds) or k in self._blanks}
+
+    def _put(self, name: str, item: Any) -> None:
+        becomes_one = self._holds is Parameter and type(item) is Tensor
+        self._register(name, Parameter(item) if becomes_one else item, self._holds)
+        if item is None:
+            self._blanks += (name,)
+
+    def __len__(self) -> int:
+        return len(self._items())
+
+
+class ModuleList(_Container):
     """A list whose modules are found by `parameters()`, unlike those in a plain list."""
 
-    _holds: type = Module
+    _numbered = True  # Whether each item's name is its place.
 
     def __init__(self, modules: Iterable[Any] | None = None) -> None:
         self.extend(modules or ())
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._own(self._holds).values())
-
-    def __len__(self) -> int:
-        return len(self._own(self._holds))
+        return iter(self._items().values())
 
     def __getitem__(self, index: int | slice) -> Any:
-        items = self._own(self._holds)
+        if self._numbered and type(index) is int and hasattr(self, name := str(index)):
+            return getattr(self, name)  # Without listing them all, as a loop would each time.
+        items = self._items()
         if isinstance(index, slice):
             return self._part(dict(list(items.items())[index]))
         return list(items.values())[index]
@@ -33,18 +50,15 @@ class ModuleList(Module):
         return type(self)(items.values())
 
     def __setitem__(self, index: int, item: Any) -> None:
-        self._put(list(self._own(self._holds))[index], item)
+        self._put(list(self._items())[index], item)
 
     def __delitem__(self, index: int | slice) -> None:
         items = list(self)
         del items[index]
         self._renumber(items)
 
-    def _put(self, name: str, item: Any) -> None:
-        self._register(name, item, self._holds)
-
     def _renumber(self, items: list[Any]) -> None:
-        for name in self._own(self._holds):
+        for name in self._items():
             delattr(self, name)
         self.extend(items)
 
@@ -79,6 +93,8 @@ class ModuleList(Module):
 class Sequential(ModuleList):
     """Calls each module on the result of the one before. Takes modules, or a dict of them."""
 
+    _numbered = False
+
     def __init__(self, *modules: Module | Mapping[str, Module]) -> None:
         if len(modules) == 1 and isinstance(modules[0], Mapping):
             for name, module in modules[0].items():
@@ -104,17 +120,14 @@ class ParameterList(ModuleList):
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         super().__init__(values)
 
-    def _put(self, name: str, item: Any) -> None:
-        super()._put(name, Parameter(item) if type(item) is Tensor else item)
-
     def extra_repr(self) -> str:
-        return "\n".join(f"({i}): Parameter of shape {item.shape}" for i, item in enumerate(self))
+        return "\n".join(
+            f"({i}): Parameter of shape {x.shape}" for i, x in self._own(Parameter).items()
+        )
 
 
-class ModuleDict(Module):
+class ModuleDict(_Container):
     """A dict whose modules are found by `parameters()`."""
-
-    _holds: type = Module
 
     def __init__(self, modules: Any = None) -> None:
         self.update(modules or {})
@@ -124,10 +137,10 @@ class ModuleDict(Module):
             self[name] = module
 
     def __getitem__(self, name: str) -> Any:
-        return self._own(self._holds)[name]
+        return self._items()[name]
 
     def __setitem__(self, name: str, item: Any) -> None:
-        self._register(name, item, self._holds)
+        self._put(name, item)
 
     def pop(self, name: str) -> Any:
         item = self[name]
@@ -140,17 +153,14 @@ class ModuleDict(Module):
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
 
-    def __len__(self) -> int:
-        return len(self.keys())
-
     def keys(self) -> KeysView[str]:
-        return self._own(self._holds).keys()
+        return self._items().keys()
 
     def values(self) -> ValuesView[Any]:
-        return self._own(self._holds).values()
+        return self._items().values()
 
     def items(self) -> ItemsView[str, Any]:
-        return self._own(self._holds).items()
+        return self._items().items()
 
 
 class ParameterDict(ModuleDict):
@@ -160,6 +170,3 @@ class ParameterDict(ModuleDict):
 
     def __init__(self, parameters: Any = None) -> None:
         super().__init__(parameters)
-
-    def __setitem__(self, name: str, item: Any) -> None:
-        super().__setitem__(name, Parameter(item) if type(item) is Tensor else item)

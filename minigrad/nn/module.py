@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 from weakref import ref
 
 from ..api import Operand, Tensor, as_operand, no_grad
@@ -14,7 +14,9 @@ from ..api.left_out import PROCESSES, LeftOut
 from ..api.printing import describe
 from ..core import dtypes
 from ..core.tensor import tick
-from .backward_hooks import BackwardHook
+from .hooks import BackwardHook, ForwardHook, forward_with_hooks
+
+T = TypeVar("T")
 
 
 class Parameter(Tensor):
@@ -54,7 +56,7 @@ class Module:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         began = tick()
         if self._hooks:
-            result = self._forward_with_hooks(args, kwargs)
+            result = forward_with_hooks(self, args, kwargs)
         else:
             result = self.forward(*args, **kwargs)
         if isinstance(result, Tensor) and (node := result._node) is not None and node.time > began:
@@ -74,7 +76,17 @@ class Module:
                     f"{type(self).__name__}.{name} is a {kind.__name__}, so a "
                     f"{type(value).__name__} cannot replace it. {advice}".strip()
                 )
+        if isinstance(value, Parameter):
+            self._unlist_buffer(name)
         super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._unlist_buffer(name)
+
+    def _unlist_buffer(self, name: str) -> None:
+        if name in self._buffers:
+            self._buffers = {other: kept for other, kept in self._buffers.items() if other != name}
 
     def register_buffer(self, name: str, tensor: Operand | None, persistent: bool = True) -> None:
         """Keep a tensor that is saved with the module but not trained."""
@@ -102,7 +114,7 @@ class Module:
         return {name: value for name, value in vars(self).items() if isinstance(value, kind)}
 
     def _own_parameters(self) -> dict[str, Parameter]:
-        return self._own(Parameter)
+        return {name: x for name, x in self._own(Parameter).items() if name not in self._buffers}
 
     def _own_buffers(self) -> dict[str, Tensor]:
         return {name: x for name, x in self._own(Tensor).items() if name in self._buffers}
@@ -152,10 +164,15 @@ class Module:
         return (buffer for _, buffer in self.named_buffers("", recurse))
 
     def get_submodule(self, target: str) -> Module:
-        return dict(self._walk(""))[target]
+        return self._found("module", dict(self._walk("")), target)
 
     def get_parameter(self, target: str) -> Parameter:
-        return dict(self.named_parameters(remove_duplicate=False))[target]
+        return self._found("parameter", dict(self.named_parameters(remove_duplicate=False)), target)
+
+    def _found(self, kind: str, named: dict[str, T], target: str) -> T:
+        if target not in named:
+            raise AttributeError(f"{type(self).__name__} has no {kind} {target!r}")
+        return named[target]
 
     # Changing all of it.
 
@@ -272,16 +289,6 @@ class Module:
 
     register_backward_hook = register_full_backward_hook
 
-    def _forward_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        for hook in self._hooks:
-            if hook.before and (changed := hook.function(self, args)) is not None:
-                args = changed if isinstance(changed, tuple) else (changed,)
-        result = self.forward(*args, **kwargs)
-        for hook in self._hooks:
-            if not hook.before and (changed := hook.function(self, args, result)) is not None:
-                result = changed
-        return result
-
     def extra_repr(self) -> str:
         """The settings that `print` shows between the brackets."""
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in self._shown)
@@ -318,23 +325,6 @@ class _Held(MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self.module._own(self.kind))
-
-
-class ForwardHook:
-    """A function that a module calls around `forward`, until `remove()` or the end of `with`."""
-
-    def __init__(self, module: Module, function: Callable[..., Any], before: bool) -> None:
-        self.module, self.function, self.before = module, function, before
-        module._hooks += (self,)
-
-    def remove(self) -> None:
-        self.module._hooks = tuple(hook for hook in self.module._hooks if hook is not self)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.remove()
 
 
 def zeroed(gradient: Tensor | None) -> Tensor | None:

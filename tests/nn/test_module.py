@@ -224,3 +224,36 @@ def test_what_programs_do_to_a_modules_insides_matches_pytorch():
         return list(model._modules), same, model.state_dict(prefix="m.", keep_vars=True)
 
     assert_twins(program)
+
+
+def kept_apart(lib):
+    module = lib.nn.Module()
+    module.register_buffer("frozen", lib.nn.Parameter(lib.ones(1)))
+    for name in ("promoted", "deleted"):
+        module.register_buffer(name, lib.ones(1))
+    module.promoted = lib.nn.Parameter(lib.ones(1))
+    del module.deleted
+    module.deleted = lib.ones(1)
+    return [
+        [name for name, _ in each] for each in (module.named_parameters(), module.named_buffers())
+    ]
+
+
+def with_blanks(lib):
+    layers = lib.nn.ModuleList([None, lib.nn.Linear(1, 2)]).append(None).append(lib.nn.Linear(1, 3))
+    layers.insert(1, None)
+    heads = lib.nn.ModuleDict({"none": None, "one": layers[2]})
+    widths = [layers[i] and layers[i].out_features for i in range(-len(layers), len(layers))]
+    return widths, list(layers.state_dict()), list(heads), heads["none"]
+
+
+def lengths_along_a_negative_dim(lib):
+    lib.manual_seed(0)
+    lengths = lib.nn.utils.weight_norm(lib.nn.Conv1d(2, 3, 4), dim=-2).weight_g
+    return tuple(lengths.shape), [round(x, 4) for x in lengths.flatten().tolist()]
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("case", [kept_apart, with_blanks, lengths_along_a_negative_dim])
+def test_what_a_module_holds_matches_pytorch(case):
+    assert case(minigrad) == case(pytest.importorskip("torch"))

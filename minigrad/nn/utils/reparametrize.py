@@ -55,7 +55,8 @@ class _WeightNorm(_Computed):
 def _lengths(weight: Tensor, dim: int | None) -> Tensor:
     if dim is None or dim == -1:
         return weight.norm()
-    return weight[None].norm(2, [i for i in range(weight.ndim + 1) if i != dim + 1], True)[0]
+    others = [i for i in range(weight.ndim + 1) if i != dim % weight.ndim + 1]
+    return weight[None].norm(2, others, True)[0]
 
 
 def weight_norm(module: Layer, name: str = "weight", dim: int | None = 0) -> Layer:

@@ -1,4 +1,4 @@
-"""Users' functions that see the gradients at a module's output and input."""
+"""Users' functions that a module calls around `forward`, or shows its gradients to."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -6,8 +6,41 @@ from typing import Any, Self
 from ..api import Tensor, cat
 
 
-class BackwardHook:
-    """Calls `function(module, grad_input, grad_output)`, until `remove()` or the end of `with`."""
+class _Hook:
+    """It is called until `remove()`, or the end of a `with` block."""
+
+    def remove(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+
+class ForwardHook(_Hook):
+    def __init__(self, module: Any, function: Callable[..., Any], before: bool) -> None:
+        self.module, self.function, self.before = module, function, before
+        module._hooks += (self,)
+
+    def remove(self) -> None:
+        self.module._hooks = tuple(hook for hook in self.module._hooks if hook is not self)
+
+
+def forward_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    for hook in module._hooks:
+        if hook.before and (changed := hook.function(module, args)) is not None:
+            args = changed if isinstance(changed, tuple) else (changed,)
+    result = module.forward(*args, **kwargs)
+    for hook in module._hooks:
+        if not hook.before and (changed := hook.function(module, args, result)) is not None:
+            result = changed
+    return result
+
+
+class BackwardHook(_Hook):
+    """Calls `function(module, grad_input, grad_output)`."""
 
     def __init__(self, module: Any, function: Callable[..., Any]) -> None:
         self.function = function
@@ -37,12 +70,6 @@ class BackwardHook:
     def remove(self) -> None:
         for hook in self.hooks:
             hook.remove()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.remove()
 
 
 def _watched(values: tuple[Any, ...], see: Callable[[tuple[Any, ...]], Any]) -> tuple[Any, ...]:
