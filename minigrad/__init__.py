@@ -41,7 +41,6 @@ from .api.creation import (
 )
 from .api.devices import device
 from .api.einsum import einsum
-from .api.functions import OF_METHODS as _OF_METHODS
 from .api.functions import (
     atleast_1d,
     atleast_2d,
@@ -75,6 +74,7 @@ from .api.generator import (
     seed,
     set_rng_state,
 )
+from .api.of_methods import OF_METHODS as _OF_METHODS
 from .api.printing import set_printoptions
 from .api.public import Tensor
 from .api.random_tensors import (

@@ -8,7 +8,7 @@ import numpy as np
 from .api import Operand, ShapeError, Tensor, apply, as_operand
 from .api.call_marks import marked_among
 from .api.dims import Dims, axes_of, axis_of, sizes_of
-from .api.functions import OF_METHODS
+from .api.of_methods import OF_METHODS
 from .ops import linalg as ops
 from .ops.linalg import LinAlgError
 

@@ -3,10 +3,10 @@
 The Tensor that users get is the heart's, extended by one file after another. Each uses only the
 methods of those before it:
 
-    operands, properties, elementwise, special, reshaping, indexing, parts, reducing, matrices,
-    statistics, random, in_place, gradients, numpy_protocol, composites, public
+    operands, properties, elementwise, special, reshaping, indexing, scattering, parts, reducing,
+    sorting, matrices, statistics, random, in_place, gradients, numpy_protocol, composites, public
 
-What is both a method and a function is written once, as the method: see `functions.py`.
+What is both a method and a function is written once, as the method: see `of_methods.py`.
 """
 
 from ..core.grad_mode import enable_grad, no_grad

@@ -1,9 +1,8 @@
-"""PyTorch's functions on tensors. Most are methods, for which `minigrad.exp(x)` is `x.exp()`."""
+"""PyTorch's functions on tensors that are not also methods."""
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,55 +10,11 @@ import numpy as np
 from ..core.dtypes import float32
 from ..core.op import ShapeError
 from ..core.views import alone
-from ..ops.shortcuts import positions, triangle, true_places
+from ..ops.places import positions, triangle, true_places
 from .dims import Dims, common_shape, numpy_spelling
-from .elementwise import Elementwise
-from .in_place import in_place
-from .indexing import Indexing
 from .keys import checked
-from .matrices import Matrices
 from .operands import Operand
-from .parts import Parts
 from .public import Tensor, adopt, as_operand
-from .reducing import Reducing
-from .reshaping import Reshaping
-from .special import Special
-from .statistics import Statistics
-
-
-def _function(name: str) -> Callable[..., Any]:
-    method = getattr(Tensor, name)
-
-    @wraps(method)
-    def function(input: Any, *args: Any, out: Tensor | None = None, **kwargs: Any) -> Any:
-        if not isinstance(input, Tensor):
-            input = Tensor._leading(input, (*args, *kwargs.values()))
-        result = method(input, *args, **kwargs)
-        return result if out is None else _into(out, result)
-
-    function.__module__, function.__name__, function.__qualname__ = "minigrad", name, name
-    return function
-
-
-def _into(out: Tensor, result: Tensor) -> Tensor:
-    if isinstance(result, Tensor) and not out.numel():
-        out.resize_as_(result)
-    if not isinstance(result, Tensor) or out.shape != result.shape:
-        raise ShapeError("`out` must be one tensor of the result's shape: or use what is returned")
-    return in_place(lambda old, new: new)(out, result)
-
-
-_METHODS_ONLY = "view view_as reshape_as expand expand_as repeat unfold contiguous T mT where"
-_NAMES = {
-    "clone", "detach", "numel", "is_complex", "is_floating_point", "bernoulli", "multinomial",
-}.union(
-    *map(vars, [Elementwise, Special, Reshaping, Indexing, Parts, Reducing, Matrices, Statistics])
-)  # fmt: skip
-OF_METHODS = {
-    name: _function(name)
-    for name in sorted(_NAMES.difference(_METHODS_ONLY.split()))
-    if name == name.strip("_")
-}
 
 
 def where(condition: Operand, input: Operand | None = None, other: Operand | None = None) -> Tensor:

@@ -10,7 +10,7 @@ from ..ops import linalg, reductions
 from ..ops import products as ops
 from .call_marks import marked
 from .operands import Operand
-from .reducing import Reducing
+from .sorting import Sorting
 
 
 class Determinant(NamedTuple):
@@ -18,7 +18,7 @@ class Determinant(NamedTuple):
     logabsdet: Any
 
 
-class Matrices(Reducing):
+class Matrices(Sorting):
     def matmul(self, other: Operand) -> Self:
         a, b = self, self._operand(other)
         if a.ndim == b.ndim == 2:

@@ -13,15 +13,15 @@ from ..core.views import alone, apply_view
 from ..ops import pointwise
 from ..ops import shapes as ops
 from ..ops.dialect import Shape
-from ..ops.shortcuts import triangle
+from ..ops.places import triangle
 from .dims import Dims, axes_of, axis_of, integers_of, numpy_spelling, sizes_of
-from .indexing import Indexing
 from .operands import Operand
+from .scattering import Scattering
 
 _FORWARDS, _BACKWARDS = slice(None), slice(None, None, -1)
 
 
-class Parts(Indexing):
+class Parts(Scattering):
     @classmethod
     def _cat(cls, tensors: Sequence[Operand], dim: int = 0) -> Self:
         parts = [cls._operand(x) for x in tensors]

@@ -1,7 +1,6 @@
-"""Methods that describe data: quantiles, histograms and covariances."""
+"""Methods that describe data: quantiles, counts, histograms and covariances."""
 
 import math
-from operator import index
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,11 +8,10 @@ import numpy as np
 from ..core import dtypes
 from ..core.op import ShapeError
 from ..core.views import alone
-from ..ops import ordering
 from .dims import Dims, axis_of
+from .keys import checked
 from .matrices import Matrices
 from .operands import Operand
-from .reducing import Chosen
 
 
 class Histogram(NamedTuple):
@@ -30,23 +28,6 @@ class Statistics(Matrices):
 
     def dist(self, other: Operand, p: float = 2) -> Self:
         return (self - other).norm(p)
-
-    def kthvalue(self, k: int, dim: int = -1, keepdim: bool = False) -> Chosen:
-        """The smallest element is number 1."""
-        if not 1 <= k <= self.size(dim):
-            raise IndexError(f"k runs from 1 to {self.size(dim)}, so it cannot be {k}")
-        return self._chosen(ordering.kth, dim, keepdims=keepdim, k=index(k))
-
-    def mode(self, dim: int = -1, keepdim: bool = False) -> Chosen:
-        """The commonest value, or the smallest of several, and the last place that has it."""
-        return self._chosen(ordering.commonest, dim, keepdims=keepdim)
-
-    def cummax(self, dim: int) -> Chosen:
-        """The largest so far, and the last place that has it."""
-        return self._chosen(ordering.record_holders, dim, largest=True)
-
-    def cummin(self, dim: int) -> Chosen:
-        return self._chosen(ordering.record_holders, dim, largest=False)
 
     def quantile(
         self,
@@ -78,6 +59,31 @@ class Statistics(Matrices):
             for i, n in enumerate(self.shape)
         ]
         return alone(found.reshape(*shares.shape, *(kept if keepdim else found.shape[1:])))
+
+    def unique(
+        self,
+        sorted: bool = True,
+        return_inverse: bool = False,
+        return_counts: bool = False,
+        dim: int | None = None,
+    ) -> Any:
+        """The distinct values, or slices along `dim`, always sorted. They have no gradient."""
+        axis = None if dim is None else axis_of(dim, self.ndim)
+        values, inverse, counts = np.unique(
+            self.numpy(force=True), False, True, True, axis, equal_nan=False
+        )
+        inverse = inverse.reshape(self.shape if dim is None else -1)
+        found = [values, *[inverse] * return_inverse, *[counts] * return_counts]
+        return tuple(map(self._operand, found)) if len(found) > 1 else self._operand(values)
+
+    def bincount(self, weights: Operand | None = None, minlength: int = 0) -> Self:
+        places = self._array
+        length = max(minlength, int(np.max(places)) + 1 if places.size else 0)
+        if weights is not None:
+            return self._operand(weights).new_zeros(length).index_add(0, self, weights)
+        if places.ndim != 1:
+            raise ShapeError(f"bincount takes a vector, not shape {places.shape}")
+        return self._adopt(np.bincount(checked("bincount", places, length), minlength=length))
 
     def histogram(
         self, bins: Any = 100, *, range: Any = None, weight: Any = None, density: bool = False

@@ -11,15 +11,15 @@ from .passes import backward, grad
 if TYPE_CHECKING:
     from . import functional
     from .anomaly import AnomalyError, detect_anomaly, set_detect_anomaly
-    from .differences import GradcheckError, gradcheck, gradgradcheck
-    from .search import check_op
+    from .central_differences import GradcheckError, gradcheck, gradgradcheck
+    from .failing_inputs import check_op
 
 __getattr__, __dir__ = on_demand(
     globals(),
     anomaly="AnomalyError detect_anomaly set_detect_anomaly",
-    differences="GradcheckError gradcheck gradgradcheck",
+    central_differences="GradcheckError gradcheck gradgradcheck",
     functional="functional",
-    search="check_op",
+    failing_inputs="check_op",
 )
 __all__ = [
     "AnomalyError",

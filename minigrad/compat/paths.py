@@ -12,8 +12,8 @@ from typing import Any
 from .. import autograd, nn, optim
 from ..api import generator
 from ..api.devices import device
-from ..api.functions import OF_METHODS
 from ..api.left_out import BFLOAT, COMPLEX, GPU, PROCESSES, SPARSE, LeftOut
+from ..api.of_methods import OF_METHODS
 from ..core import grad_mode
 from ..nn import convolution, losses, normalization
 from . import wrappers

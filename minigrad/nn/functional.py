@@ -5,8 +5,8 @@
 # mypy: implicit-reexport
 
 from ..api.call_marks import marked_among as _marked_among
-from ..api.functions import OF_METHODS as _OF_METHODS
 from ..api.functions import one_hot
+from ..api.of_methods import OF_METHODS as _OF_METHODS
 from .activations import (
     celu,
     elu,

@@ -15,7 +15,7 @@ from ..heavy import LARGE, heavy, may_compile
 from ..ops import losses as ops
 from ..ops import pointwise, reductions
 from ..ops.dialect import Array, plainly_below, require
-from ..ops.shortcuts import positions
+from ..ops.places import positions
 from .module import Module
 
 

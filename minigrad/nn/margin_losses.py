@@ -54,8 +54,8 @@ def multi_margin_loss(
     """The hinge loss of a support vector machine, on (batch, classes) scores and their labels."""
     scores = as_operand(input)
     labels = as_operand(target).reshape(*scores.shape[:-1], 1)
-    excess = (margin + scores - scores.gather(-1, labels)).clamp(min=0) ** p
-    return reduced(excess.scatter(-1, labels, 0).mean(-1), reduction)
+    excess = (margin + scores - scores.gather(-1, labels)).clamp(min=0)
+    return reduced((excess if p == 1 else excess**p).scatter(-1, labels, 0).mean(-1), reduction)
 
 
 class _MarginLoss(_Loss):

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..api import Operand, Tensor, as_operand, stack
 from ..core import dtypes
+from ..core.views import alone
 from ..heavy import heavy
 from ..ops.dialect import Shape
 from ..ops.reductions import first_max
@@ -73,11 +74,8 @@ def max_unpool2d(
     sides = [(count - 1) * step + size - sum(margin) for count, size, step, margin in spans]
     sides = sides if output_size is None else output_size[-2:]
     blank: Tensor = x.new_zeros(*x.shape[:-2], math.prod(sides))
-    return (
-        blank.scatter(-1, as_operand(indices).flatten(-2), x.flatten(-2))
-        .unflatten(-1, sides)
-        .clone()
-    )
+    blank.scatter_(-1, as_operand(indices).flatten(-2), x.flatten(-2))
+    return alone(blank.unflatten(-1, sides))
 
 
 def _avg_pool(
@@ -148,8 +146,11 @@ def _adaptive_pool(rank: int, largest: bool, input: Operand, output_size: Any) -
     def pool(values: Tensor, dim: int) -> Tensor:
         return values._reduce(first_max, (dim,), False) if largest else values.mean(dim)
 
+    counts = per_dimension("output_size", sizes, rank)
+    if max(counts) == 1:  # As most networks end.
+        return alone(pool(x.flatten(-rank), -1).reshape(x.shape[:-rank] + counts))
     # From the last dimension on, so that the first of equal maxima gets the gradient.
-    for dim, count in zip(range(-1, -4, -1), per_dimension("output_size", sizes, rank)[::-1]):
+    for dim, count in zip(range(-1, -4, -1), counts[::-1]):
         length = x.shape[dim]
         if length % count == 0:
             x = pool(x.unflatten(dim, (count, length // count)), dim)

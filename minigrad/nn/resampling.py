@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..api import Operand, ShapeError, Tensor, as_operand, stack
+from ..api import Operand, ShapeError, Tensor, adopt, as_operand, stack
 from ..api.creation import linspace
 from ..api.functions import meshgrid
 from ..ops.dialect import Array
@@ -62,6 +63,7 @@ def _new_sizes(old: Sequence[int], size: Any, factor: Any) -> tuple[Sequence[int
     return per_dimension("size", size, len(old)), factors
 
 
+@lru_cache(maxsize=64)
 def _taps(
     old: int, new: int, step: float, mode: str, corners: bool, antialias: bool
 ) -> tuple[Array, Array | None]:
@@ -202,35 +204,33 @@ def grid_sample(
             f"reflection, so not {mode!r} with {padding_mode!r}"
         )
     count, _, height, width = pictures.shape
-    columns, rows = (
-        _neighbours(_in_pixels(at[..., i], size, padding_mode, bool(align_corners)), size, mode)
-        for i, size in enumerate((width, height))
+    sizes = np.array([width, height], np.result_type(at.dtype, np.float16)).reshape(2, 1, 1, 1)
+    places, weights = _neighbours(
+        _in_pixels(at.movedim(-1, 0).clone(), sizes, padding_mode, bool(align_corners)), sizes, mode
     )
-    pixels = pictures.movedim(1, -1).flatten(0, 2)
     first = np.arange(count)[:, None, None] * height
-    shares = [
-        pixels[(row + first) * width + column] * (down * across)[..., None]
-        for row, down in rows
-        for column, across in columns
-    ]
-    return sum(shares[1:], shares[0]).movedim(-1, 1).clone()
+    corners = (places[1][:, None] + first) * width + places[0]
+    pixels = pictures.movedim(1, -1).flatten(0, 2)[adopt(corners)]
+    shares = pixels * (weights[1, :, None, ..., None] * weights[0, ..., None])
+    return shares.sum((0, 1)).movedim(-1, 1).clone()
 
 
-def _in_pixels(at: Tensor, size: int, padding_mode: str, corners: bool) -> Tensor:
-    first, span = (0, size - 1) if corners else (-0.5, size)
-    offset = (at + 1) * (span / 2)
-    if padding_mode == "reflection" and span:
-        offset = span - (offset % (2 * span) - span).abs()
-    return offset + first if padding_mode == "zeros" else (offset + first).clamp(0, size - 1)
+def _in_pixels(at: Tensor, sizes: Array, padding_mode: str, corners: bool) -> Tensor:
+    """`at` has the x and then the y of all places."""
+    first, spans = (0, sizes - 1) if corners else (-0.5, sizes)
+    offset = (at + 1) * adopt(spans / 2)
+    if padding_mode == "reflection":
+        offset = spans - (offset % np.maximum(2 * spans, 1) - spans).abs()
+    return offset + first if padding_mode == "zeros" else (offset + first).clamp(0, sizes - 1)
 
 
-def _neighbours(at: Tensor, size: int, mode: str) -> list[tuple[Tensor, Tensor]]:
-    """The pixels around each place, with their weights. Those outside weigh nothing."""
-    low = at.detach().floor()
-    around = [(low, low + 1 - at), (low + 1, at - low)]
+def _neighbours(at: Tensor, sizes: Array, mode: str) -> tuple[Array, Tensor]:
+    """The pixels around each x and y, on a new axis 1, and their weights, which are 0 outside."""
+    at, sizes = at[:, None], sizes[:, None]
+    sides = np.array([0, 1], sizes.dtype).reshape(2, 1, 1, 1)
+    around = np.rint(at._array) if mode == "nearest" else np.floor(at._array) + sides
+    inside = (around >= 0) & (around < sizes)
+    places = np.where(around > 0, np.minimum(around, sizes - 1), 0).astype(np.int64)
     if mode == "nearest":
-        around = [(at.detach().round(), at.new_ones(()))]
-    return [
-        (pixel.nan_to_num().clamp(0, size - 1).long(), weight * ((pixel >= 0) & (pixel < size)))
-        for pixel, weight in around
-    ]
+        return places, adopt(inside)
+    return places, (at - adopt(around[:, ::-1])) * adopt(inside * (2 * sides - 1))

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..core.op import Op
 from .dialect import MANY, Array, cast
+from .places import along, cut, picked, positions, rolled
 from .running import running
-from .shortcuts import along, cut, picked, positions, rolled
 
 _SINGLE = np.dtype(np.float32)
 _LAST = np.iinfo(np.int32).max

@@ -9,8 +9,8 @@ from . import composed
 from .dialect import MANY, Array, Key, Shape, keep, total
 from .ordering import NEEDS_ELEMENTS
 from .patches import Patches
+from .places import positions, stretched
 from .running import running, sums_from_the_end, through_running_product
-from .shortcuts import positions, stretched
 
 
 def _lined_up(x: Array, shape: Shape, axes: Shape) -> Array:

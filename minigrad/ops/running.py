@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .dialect import MANY, Array, cast, keep
-from .shortcuts import all_finite, cut
+from .places import cut
+from .shortcuts import all_finite
 
 _DOUBLE = np.dtype(np.float64)
 _BACKWARDS = slice(None, None, -1)

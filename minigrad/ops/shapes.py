@@ -6,7 +6,7 @@ from ..core.op import Op
 from . import dialect
 from .dialect import Array, Key, Shape, indexable, is_basic, keep, last_writes, put
 from .patches import Patches, ViewOp
-from .shortcuts import cut, picked, rolled, transposed
+from .places import cut, picked, rolled, transposed
 
 
 def _assign(x: Array, values: Array, *, key: Key) -> Array:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import minigrad
 from minigrad.autograd import gradcheck, gradgradcheck
-from minigrad.autograd.search import fault_near
+from minigrad.autograd.failing_inputs import fault_near
 
 CHANGES = {
     "in place": lambda x: x.add_(2),

@@ -9,7 +9,7 @@ from op_cases import CASES, every_op
 import minigrad
 from minigrad.api import apply
 from minigrad.autograd import gradcheck, gradgradcheck
-from minigrad.autograd.search import arrays_within, fault_near
+from minigrad.autograd.failing_inputs import arrays_within, fault_near
 from minigrad.ops import shapes
 from minigrad.ops.patches import whole
 

@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as hnp
 
 import minigrad
 from minigrad.autograd import Op
-from minigrad.autograd.search import arrays_within
+from minigrad.autograd.failing_inputs import arrays_within
 from minigrad.ops import (
     activations,
     linalg,

@@ -13,7 +13,7 @@ import numpy as np
 from ..api.creation import tensor
 from ..core.op import Op
 from ..ops.dialect import Array
-from .differences import GradcheckError, gradcheck, gradgradcheck
+from .central_differences import GradcheckError, gradcheck, gradgradcheck
 from .function import Function
 from .own_op import apply
 
