@@ -97,7 +97,7 @@ def test_small_inputs_and_watched_ops_stay_plain():
 def test_study_shows_the_plain_ops():
     (x,) = leaves([(131, 133)])
     loss = F.gelu(x).sum()
-    assert "erf" in [step.op for step in study.steps(loss)]
+    assert "normal_cdf" in [step.op for step in study.steps(loss)]
     loss.backward()
     np.testing.assert_allclose(x.grad, autograd.grad(F.gelu(x).sum(), x)[0], atol=1e-12)
 
