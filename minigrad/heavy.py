@@ -6,11 +6,15 @@ gives the same bits.
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from . import stance
-from .core.tensor import mode
+from .core.tensor import DOUBLE, FLOAT, mode
+from .ops import products
+from .ops.dialect import Array, Shape
 
 F = TypeVar("F", bound=Callable[..., Any])
 LARGE = 2**15  # Elements. For fewer, NumPy is about as quick, and nobody has to wait for LLVM.
@@ -21,6 +25,40 @@ def may_compile() -> bool:
     return stance.compiling and mode.trace is None and mode.on_forward is None
 
 
+def _large_product(a: Array, b: Array, bias: Array | None) -> Array | None:
+    """With a single row or column, reading the matrix is all the work, and NumPy is as quick."""
+    if type(b) is not np.ndarray or not may_compile():
+        return None
+    dtype, stack = a.dtype, a.shape[:-2]
+    if (dtype is not FLOAT and dtype is not DOUBLE) or b.dtype is not dtype:
+        return None
+    if b.shape[:-1] != (*stack, a.shape[-1]) or 1 in (a.shape[-2], b.shape[-1]):
+        return None
+    if not (a.flags.aligned and b.flags.aligned):
+        return None
+    multiply = _machine_code()[1]
+    if type(bias) is np.ndarray and bias.shape == b.shape[-1:] and bias.dtype is dtype:
+        return multiply(a, b, np.ascontiguousarray(bias))
+    out = multiply(a, b, None)
+    return out if bias is None or (type(bias) is int and not bias) else out + bias
+
+
+@cache
+def _machine_code() -> tuple[Callable[..., Any], Callable[..., Array]]:
+    from .compiler.nodes.calling import call_compiled
+    from .compiler.runtime.products import multiply
+
+    return call_compiled, multiply
+
+
+products.large_ways.append(_large_product)
+
+
+def picture_sides(sides: Shape) -> str:
+    """Their part of a pattern. A square is no sequence, so its size is taken to stay the same."""
+    return "s" * len(sides) if len(sides) > 1 == len(set(sides)) else "S" * len(sides)
+
+
 def heavy(
     name: str,
     axes: str | Callable[..., str],
@@ -29,6 +67,7 @@ def heavy(
     work: Callable[..., int] | None = None,
     fill: float = 0,
     masked: int | None = None,
+    rows_meet: bool = False,
 ) -> Callable[[F], F]:
     """Mark a function that takes Tensors or None by position, and hashable options by keyword.
 
@@ -40,20 +79,20 @@ def heavy(
     `axes` has a pattern for each of the first inputs, as in "*cHW". `*` is any leading axes, which
     become one axis of rows. The rows and each axis with a capital letter are rounded up. A function
     that padding would mislead takes one more input, which is 1 where input number `masked` is real.
+    Unless `rows_meet`, as in batch norm, many rows are taken in blocks, by one program for all.
 
-    `axes` and `work` may be functions of the call's arguments.
+    `axes` and `work` may be functions of the call's arguments, of which they read only shapes.
     """
 
     def mark(function: F) -> F:
+        marked = name, function, axes, fill, masked, rows_meet  # What `calling.Heavy` holds.
+
         @wraps(function)
         def choose(*inputs: Any, **options: Any) -> Any:
             size = inputs[0]._array.size if work is None else work(*inputs, **options)
             if size >= least and may_compile():
-                from .compiler.nodes.calling import Heavy, call_compiled
-
-                patterns = axes if isinstance(axes, str) else axes(*inputs, **options)
-                marked = Heavy(name, function, patterns, fill, masked)
-                if (result := call_compiled(marked, inputs, options)) is not None:
+                result = _machine_code()[0](marked, inputs, options)
+                if result is not None:
                     return result
             return function(*inputs, **options)
 

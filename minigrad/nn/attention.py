@@ -9,7 +9,9 @@ import numpy as np
 
 from ..api import Operand, ShapeError, Tensor, as_operand, cat
 from ..api.creation import zeros
+from ..core.views import alone
 from ..heavy import heavy
+from ..ops.dialect import Shape
 from . import init
 from .convolution import pad
 from .layers import Linear, dropout, linear
@@ -39,15 +41,16 @@ def scaled_dot_product_attention(
     if enable_gqa:  # Several heads of queries share each head of keys and values.
         k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     mask = None if attn_mask is None else _as_bias(attn_mask, q, blocks=False)
-    return _attend(q, k, v, mask, _dropped(q, k, mask, dropout_p), causal=is_causal, scale=scale)
+    dropped = None
+    if dropout_p:
+        batch = np.broadcast_shapes(*[x.shape[:-2] for x in (q, k, mask) if x is not None])
+        dropped = _dropped(q, (*batch, q.shape[-2], k.shape[-2]), dropout_p)
+    return _attend(q, k, v, mask, dropped, causal=is_causal, scale=scale)
 
 
-def _dropped(q: Tensor, k: Tensor, bias: Tensor | None, p: float) -> Tensor | None:
-    """What dropout multiplies the weights by."""
-    if p == 0:
-        return None
-    batch = np.broadcast_shapes(q.shape[:-2], k.shape[:-2], () if bias is None else bias.shape[:-2])
-    return dropout(q.new_ones(()).expand(*batch, q.shape[-2], k.shape[-2]), p)
+def _dropped(like: Tensor, shape: Shape, p: float) -> Tensor | None:
+    """What dropout multiplies weights of this shape by."""
+    return dropout(like.new_ones(()).expand(shape), p) if p else None
 
 
 @heavy(
@@ -68,10 +71,32 @@ def _attend(
     causal: bool,
     scale: float | None,
 ) -> Tensor:
-    if real is not None:  # No query may look at a key that is only padding.
-        bias = real.mT.log() if bias is None else bias + real.mT.log()
-    weights = _weights(q, k, bias, causal, scale)
+    weights = _weights(q, k, _hiding(real, bias), causal, scale)
     return (weights if dropped is None else weights * dropped) @ v
+
+
+@heavy(
+    "attention",
+    "*Lk,*hLS,*hLS",
+    least=2**19,
+    work=lambda packed, *_, **__: packed.numel() // 3 * packed.shape[1],
+    masked=0,
+)
+def _attend_packed(
+    packed: Tensor, bias: Tensor | None, dropped: Tensor | None, real: Any = None, *, heads: int
+) -> Tensor:
+    """The queries, keys and values of all heads lie side by side, and so will the results."""
+    parts = packed.unflatten(2, (3, heads, packed.shape[2] // (3 * heads))).permute(2, 0, 3, 1, 4)
+    bias = _hiding(None if real is None else real[:, None], bias)
+    attended = _attend(parts[0], parts[1], parts[2], bias, dropped, causal=False, scale=None)
+    return alone(attended.transpose(1, 2).flatten(2))
+
+
+def _hiding(real: Tensor | None, bias: Tensor | None) -> Tensor | None:
+    """No query may look at a key that is only padding."""
+    if real is None:
+        return bias
+    return real.mT.log() if bias is None else bias + real.mT.log()
 
 
 def _weights(
@@ -169,8 +194,11 @@ class MultiheadAttention(Module):
         given = [as_operand(x) for x in (query, key, value)]
         self._check(*given)
         batched = given[0].ndim == 3
+        plain = not need_weights and self.bias_k is None and not self.add_zero_attn
+        if plain and batched and query is key is value:
+            return self._to_itself(given[0], attn_mask, key_padding_mask, is_causal), None
         q, k, v = (self._heads(x, which) for which, x in enumerate(given))
-        bias = self._bias(attn_mask, key_padding_mask, is_causal, q, k)
+        bias = self._bias(attn_mask, key_padding_mask, is_causal, q, (*q.shape[:3], k.shape[2]))
         if self.bias_k is not None:
             k, v = (self._extended(*pair) for pair in [(k, self.bias_k), (v, self.bias_v)])
         if self.add_zero_attn:
@@ -182,7 +210,8 @@ class MultiheadAttention(Module):
             weights = dropout(_weights(q, k, bias, False), chance)
             heads = weights @ v
         else:
-            heads = _attend(q, k, v, bias, _dropped(q, k, bias, chance), causal=False, scale=None)
+            dropped = _dropped(q, (*q.shape[:3], k.shape[2]), chance)
+            heads = _attend(q, k, v, bias, dropped, causal=False, scale=None)
 
         # Time comes first in memory, as in PyTorch, so that a dropout drops the same elements.
         output = self.out_proj(heads.permute(2, 0, 1, 3).flatten(2))
@@ -194,6 +223,19 @@ class MultiheadAttention(Module):
             return output, None
         weights = weights.mean(1) if average_attn_weights else weights
         return output, weights if batched else weights[0]
+
+    def _to_itself(self, x: Tensor, mask: Any, padding: Any, causal: bool) -> Tensor:
+        """The same with one product for queries, keys and values, and fewer copies."""
+        x = x if self.batch_first else x.transpose(0, 1)
+        shape = x.shape[0], self.num_heads, x.shape[1], x.shape[1]
+        packed = linear(x, self.in_proj_weight, self.in_proj_bias)
+        bias = self._bias(mask, padding, causal, packed, shape)
+        if bias is not None and bias.ndim == 2:
+            bias = bias[None]
+        dropped = _dropped(packed, shape, self.dropout if self.training else 0)
+        output: Tensor = self.out_proj(_attend_packed(packed, bias, dropped, heads=self.num_heads))
+        output = output.transpose(0, 1).contiguous()
+        return output.transpose(0, 1) if self.batch_first else output
 
     def _check(self, q: Tensor, k: Tensor, v: Tensor) -> None:
         batch = 0 if self.batch_first else 1
@@ -222,9 +264,11 @@ class MultiheadAttention(Module):
         last = step.reshape(self.num_heads, 1, self.head_dim).expand(len(heads), -1, -1, -1)
         return cat([heads, last], 2)
 
-    def _bias(self, mask: Any, padding: Any, causal: bool, q: Tensor, k: Tensor) -> Tensor | None:
+    def _bias(
+        self, mask: Any, padding: Any, causal: bool, q: Tensor, shape: Shape
+    ) -> Tensor | None:
         """Both masks as one, which broadcasts to (batch, head, query, key)."""
-        batch, heads, queries, keys = *q.shape[:3], k.shape[2]
+        batch, heads, queries, keys = shape
         bias = causal_mask(queries, keys, q.dtype) if causal and mask is None else None
         if mask is not None:
             bias = _as_bias(mask, q, blocks=True)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..api import Operand, ShapeError, Tensor, as_operand
-from ..heavy import heavy
+from ..heavy import heavy, picture_sides
 from ..ops.dialect import Shape
 from ..ops.memory import keep_freed_memory
 from .layers import Weighted
@@ -141,7 +141,7 @@ def _convolve(
 
 
 def picture_axes(x: Tensor, kernel: Tensor, *_: Any, **__: Any) -> str:
-    return "*c" + "DHW"[5 - kernel.ndim :]
+    return "*c" + picture_sides(x.shape[2 - kernel.ndim :])
 
 
 def products_of(x: Tensor, kernel: Tensor, *_: Any, **__: Any) -> int:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 from ..api import Operand, ShapeError, Tensor, adopt, apply, as_operand, sampling, stream, where
 from ..api.call_marks import marked
 from ..api.creation import zeros
 from ..core.views import alone
-from ..heavy import heavy
 from ..ops import products
 from ..ops.dialect import Shape, plainly_below, require
 from . import init
@@ -19,33 +19,20 @@ from .module import Module, Parameter
 
 def linear(input: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
-    if isinstance(input, Tensor) and isinstance(weight, Tensor):
-        rows, columns = input._array, weight._array
-        if rows.ndim == 2 == columns.ndim and rows.size * len(columns) < LARGE_PRODUCT:
-            return apply(products.linear, input, weight, 0 if bias is None else bias)
-    x, weight = as_operand(input), as_operand(weight)
+    x = input if isinstance(input, Tensor) else as_operand(input)
+    weight = weight if isinstance(weight, Tensor) else as_operand(weight)
+    if x._array.ndim == 2 == weight._array.ndim:
+        return apply(products.linear, x, weight, 0 if bias is None else bias)
     if weight.ndim != 2 or not x.ndim:
         return x @ weight.T if bias is None else x @ weight.T + bias
-    return (_linear if x._array.ndim == 2 else _reshaping_linear)(x, weight, bias)
+    return _linear_of_any_shape(x, weight, bias)
 
 
-def _products(x: Tensor, weight: Tensor, bias: Any) -> int:
-    """With few rows, reading the weights is all the work, and NumPy does that as quickly."""
-    plain_bias = bias is None or getattr(bias, "ndim", 2) == 1
-    return x.numel() * len(weight) if x.numel() >= 8 * x.shape[-1] and plain_bias else 0
-
-
-LARGE_PRODUCT = 2**20  # Multiplications.
-
-
-@heavy("linear", "*k", least=LARGE_PRODUCT, work=_products)
-def _linear(x: Tensor, weight: Tensor, bias: Operand | None) -> Tensor:
-    rows = x if x.ndim == 2 else x.flatten(0, -2) if x.ndim > 1 else x[None]
+@partial(marked, name="linear")
+def _linear_of_any_shape(x: Tensor, weight: Tensor, bias: Operand | None) -> Tensor:
+    rows = x.flatten(0, -2) if x.ndim > 1 else x[None]
     result = apply(products.linear, rows, weight, 0 if bias is None else bias)
-    return result if x.ndim == 2 else alone(result.reshape(*x.shape[:-1], weight.shape[0]))
-
-
-_reshaping_linear = marked(_linear, "linear")
+    return alone(result.reshape(*x.shape[:-1], weight.shape[0]))
 
 
 class Weighted(Module):

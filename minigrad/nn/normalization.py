@@ -12,8 +12,10 @@ from ..api import Operand, ShapeError, Tensor, as_operand, no_grad
 from ..api.creation import tensor, zeros
 from ..api.dims import Dims, sizes_of
 from ..core.dtypes import float16
-from ..heavy import heavy
-from ..ops.dialect import Shape
+from ..core.tensor import QUIET
+from ..core.views import memory_of
+from ..heavy import heavy, picture_sides
+from ..ops.dialect import Array, Shape
 from . import init
 from .convolution import Sizes, padded
 from .module import Module, Parameter
@@ -68,19 +70,26 @@ def batch_norm(
                 f"{x.shape}. Call eval() to predict, or drop a last batch of one with drop_last."
             )
         result, mean, variance = _by_batch(x, weight, bias, eps=eps)
-        with no_grad():
-            if running_mean is not None:
-                running_mean.lerp_(mean.reshape(-1), momentum)
-            if running_var is not None:
-                running_var.lerp_(variance.reshape(-1) * (count / (count - 1)), momentum)
+        share = momentum._array if isinstance(momentum, Tensor) else momentum
+        unbiased = count / (count - 1)
+        for running, new, scale in (running_mean, mean, 1), (running_var, variance, unbiased):
+            if running is not None:
+                QUIET.copy().run(_follow, running, new._array, scale, share)
         return result
     if running_mean is None or running_var is None:
         raise ValueError("outside training, batch_norm needs running_mean and running_var")
     return _by_history(x, running_mean, running_var, weight, bias, eps=eps)
 
 
+def _follow(running: Tensor, new: Array, scale: float, share: Any) -> None:
+    """Array code, as an optimizer's is. As tensor ops, it took longer than the norm itself."""
+    memory = memory_of(running)
+    memory += (np.reshape(new, memory.shape) * scale - memory) * share
+    running._storage.touch()
+
+
 def _channels(x: Tensor, *_: Any, **__: Any) -> str:
-    return "*c" + "S" * (x.ndim - 2)
+    return "*c" + picture_sides(x.shape[2:])
 
 
 def _size(x: Tensor, *_: Any, eps: float, **__: Any) -> int:
@@ -88,7 +97,7 @@ def _size(x: Tensor, *_: Any, eps: float, **__: Any) -> int:
     return x.numel() if eps > 0 else 0
 
 
-@heavy("batch_norm", _channels, masked=0)
+@heavy("batch_norm", _channels, masked=0, rows_meet=True)
 def _by_batch(
     x: Tensor, weight: Any, bias: Any, real: Tensor | None = None, *, eps: float
 ) -> tuple[Tensor, Tensor, Tensor]:

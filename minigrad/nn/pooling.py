@@ -11,7 +11,7 @@ import numpy as np
 from ..api import Operand, Tensor, as_operand, stack
 from ..core import dtypes
 from ..core.views import alone
-from ..heavy import heavy
+from ..heavy import heavy, picture_sides
 from ..ops.dialect import Shape
 from ..ops.reductions import first_max
 from ..ops.windows import Window
@@ -45,7 +45,7 @@ def _max_pool(
 
 
 def _images(x: Tensor, *, window: Window, **_: Any) -> str:
-    return "*c" + "DHW"[: len(window.size)]
+    return "*c" + picture_sides(x.shape[-len(window.size) :])
 
 
 @heavy("max_pool", _images, fill=-math.inf)

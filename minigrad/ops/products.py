@@ -1,11 +1,31 @@
 """Matrix products."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from ..core.op import Op
 from .dialect import Array, StandIn, overridable
+
+LARGE_PRODUCT = 2**19  # Multiplications. From here on, BLAS would start threads of its own.
+# `heavy.py` adds a way to run those as machine code. It returns None for what it cannot take.
+large_ways: list[Callable[[Array, Array, Array | None], Array | None]] = []
+
+
+def dot(a: Array, b: Array, bias: Array | None = None) -> Array:
+    """`a @ b + bias`."""
+    if type(a) is np.ndarray and a.size * b.shape[-1] >= LARGE_PRODUCT:
+        for multiply in large_ways:
+            if (out := multiply(a, b, bias)) is not None:
+                return out
+    # On matrices np.dot is `@`, but it is quicker to call, and several times so on a single row.
+    out = np.dot(a, b) if a.ndim == 2 == b.ndim else a @ b
+    if isinstance(bias, StandIn):  # Under vmap, the sum may be larger than `out`.
+        return out + bias
+    if bias is not None:
+        out += bias
+    return out
 
 
 @overridable
@@ -28,30 +48,21 @@ def einsum(a: Array, b: Array, letters: tuple[str, str, str]) -> Array:
         x = x.transpose([of_x.index(letter) for letter in batch + down + across])
         return x.reshape([math.prod(sizes[s] for s in part) for part in (batch, down, across)])
 
-    product = matrices(a, of_a, rows, summed) @ matrices(b, of_b, summed, columns)
+    product = dot(matrices(a, of_a, rows, summed), matrices(b, of_b, summed, columns))
     order = batch + rows + columns
     return product.reshape([sizes[s] for s in order]).transpose([order.index(s) for s in of_out])
 
 
-def _linear(x: Array, weight: Array, bias: Array) -> Array:
-    # On matrices np.dot is `@`, but it is quicker to call, and several times so on a single row.
-    out = np.dot(x, weight.T)
-    if isinstance(bias, StandIn):  # Under vmap, the sum may be larger than `out`.
-        return out + bias
-    out += bias
-    return out
-
-
 # fmt: off
-matmul = Op("matmul", lambda a, b: a @ b,
+matmul = Op("matmul", lambda a, b: dot(a, b),
             hint="the first must have as many columns as the second has rows",
-            a=lambda g, b: g @ b.mT,
-            b=lambda g, a: a.mT @ g)
+            a=lambda g, b: dot(g, b.mT),
+            b=lambda g, a: dot(a.mT, g))
 
-linear = Op("linear", _linear,
+linear = Op("linear", lambda x, weight, bias: dot(x, weight.T, bias),
             hint="the input's last size must equal the layer's in_features, the weight's last size",
-            x=lambda g, weight: np.dot(g, weight),
-            weight=lambda g, x: np.dot(g.T, x),
+            x=lambda g, weight: dot(g, weight),
+            weight=lambda g, x: dot(g.T, x),
             bias=lambda g: g)
 
 # A product of any axes, named by letters. Convolution is one, of a kernel with windows.

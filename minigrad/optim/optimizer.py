@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -120,9 +119,9 @@ class Optimizer:
             return self.update
         if not type(self).__module__.startswith(f"{__package__}.") or "update" in vars(self):
             return self.update
-        from ..compiler.nodes.updates import update_compiled
+        from ..compiler.nodes.updates import CompiledUpdate
 
-        return partial(update_compiled, self)
+        return CompiledUpdate(self)
 
     def _state_of(self, param: Tensor, names: tuple[str, ...]) -> dict[str, Any]:
         state = self.state[param]

@@ -28,10 +28,18 @@ def attention(q, k, v):
     return F.scaled_dot_product_attention(q, k, v, ~blocked, dropout_p=0.2)
 
 
+def attention_layer(x, weight):
+    layer = nn.MultiheadAttention(24, 4, 0.2, batch_first=True, dtype=x.dtype)
+    del layer.in_proj_weight
+    layer.in_proj_weight = weight / 10
+    padding = minigrad.rand(x.shape[:2]) < 0.3
+    return layer(x, x, x, padding, need_weights=False, is_causal=True)[0]
+
+
 # Most sizes here are odd, so that they have to be rounded up.
 CASES = {
-    "linear": (F.linear, (7, 19, 90), (101, 90), (101,)),
     "conv": (lambda *x: F.conv2d(*x, 2, 1), (19, 4, 21, 35), (9, 4, 3, 3), (9,)),
+    "square": (lambda *x: F.conv2d(*x, 1, 1), (37, 4, 19, 19), (9, 4, 3, 3), (9,)),
     "conv1d": (lambda *x: F.conv1d(*x, padding=2, groups=2), (32, 8, 301), (6, 4, 5)),
     "transposed": (
         lambda *x: F.conv_transpose2d(*x, 2, 1, 1, 2),
@@ -49,24 +57,26 @@ CASES = {
     "softmax": (lambda x: F.softmax(x, 1), (35, 37, 33)),
     "log_softmax": (lambda x: F.log_softmax(x, -1), (35, 1001)),
     "attention": (attention, (5, 4, 37, 24), (5, 4, 41, 24), (5, 4, 41, 7)),
+    "to itself": (attention_layer, (19, 37, 24), (72, 24)),
+    "long": (attention_layer, (3, 131, 24), (72, 24)),
     "causal": (lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True), (19, 37, 24)),
 }
 
 
-def leaves(shapes):
+def leaves(shapes, dtype=minigrad.float64):
     minigrad.manual_seed(0)
-    return [minigrad.randn(shape, dtype=minigrad.float64, requires_grad=True) for shape in shapes]
+    return [minigrad.randn(shape, dtype=dtype, requires_grad=True) for shape in shapes]
 
 
 def compiled_nodes(result):
     return [node for node in ancestors([result._node]) if isinstance(node, CompiledNode)]
 
 
-def both_ways(work):
+def both_ways(work, error=1e-9):
     with set_stance("force_eager"):
         expected = work(False)
     for actual, wanted in zip(work(True), expected, strict=True):
-        np.testing.assert_allclose(actual.detach(), wanted.detach(), 1e-9, 1e-9, strict=True)
+        np.testing.assert_allclose(actual.detach(), wanted.detach(), error, error, strict=True)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -84,6 +94,21 @@ def test_one_node_gives_the_values_and_both_orders_of_gradient(name):
         return [result, *first, *second]
 
     both_ways(work)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_single_precision_agrees_too(name, threads, monkeypatch):
+    """In float64, some functions are left to NumPy, and so take another way through the blocks."""
+    function, *shapes = CASES[name]
+    monkeypatch.setattr(minigrad.threads, "count", threads)
+
+    def work(_):
+        inputs = leaves(shapes, minigrad.float32)
+        result = function(*inputs)
+        return [result, *autograd.grad(result, inputs, minigrad.randn_like(result))]
+
+    both_ways(work, 1e-3)
 
 
 def test_small_inputs_and_watched_ops_stay_plain():
@@ -106,7 +131,7 @@ def test_study_also_opens_a_heavy_function_within_another():
     (x,) = leaves([(19, 47, 24)])
     loss = F.scaled_dot_product_attention(x, x, x).sum()
     assert "log_softmax" in [step.op for step in study.steps(loss)]
-    assert not [node for node in compiled_nodes(loss) if hasattr(node, "saved")]
+    assert not {"attention", "softmax"} & {step.op for step in study.steps(loss)}
 
 
 def test_a_hook_sees_and_changes_the_gradient():
@@ -121,7 +146,7 @@ def test_a_hook_sees_and_changes_the_gradient():
     both_ways(work)
 
 
-@pytest.mark.parametrize("name", ["linear", "layer_norm", "batch_norm", "max_pool", "softmax"])
+@pytest.mark.parametrize("name", ["conv", "layer_norm", "batch_norm", "max_pool", "softmax"])
 def test_a_changed_value_is_an_error_exactly_where_it_is_for_the_plain_ops(name):
     function, *shapes = CASES[name]
 
@@ -148,9 +173,12 @@ def test_a_wrong_shape_gets_the_usual_error():
 
 def test_sizes_that_keep_changing_share_a_few_programs(monkeypatch):
     monkeypatch.setattr(shelf, "_programs", {})
-    for rows in range(129, 161):
+    for rows in range(513, 641):
         assert F.gelu(minigrad.ones(rows, 128)).shape == (rows, 128)
-    assert len(shelf._programs) == 2
+    assert len(shelf._programs) == 1
+    for length in range(65, 81):
+        F.softmax(minigrad.ones(10 * length, length), 1)
+    assert len(shelf._programs) == 3
     assert all(n <= rounded(n) <= n * 9 / 8 for n in range(1, 5000))
 
 
@@ -233,6 +261,6 @@ def test_the_stance_switches_everything_off(launches):
     step()
     assert not launches and fast.call_counts.machine_code == 0
     step.__wrapped__()
-    assert len(launches) == 4 and fast.call_counts.machine_code == 1
+    assert len(launches) == 2 and fast.call_counts.machine_code == 1
     with pytest.raises(ValueError, match="force_eager"):
         set_stance("eager")

@@ -1,20 +1,20 @@
 """The generated code: its accuracy, its bounds, and the processors that it runs on."""
 
-import ctypes
 import gc
-import mmap
-import sys
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
 from compiled import assert_compiles, assert_ran, assert_trains_alike, batch, with_gradients
+from fences import fenced, needs_fences
 from processors import AARCH64, AVX512, GENERIC, HOST, TARGETS, shaped_like
 
 import minigrad
 from minigrad import nn, optim
 from minigrad.compiler.capture import replay, results
 from minigrad.compiler.cpu import machine, sparse
+from minigrad.compiler.cpu.kernel import SCRATCH
 from minigrad.compiler.runtime import executable, loading
 from minigrad.compiler.runtime import workers as runtime
 
@@ -78,26 +78,15 @@ def test_code_that_falls_out_of_the_cache_is_freed(monkeypatch):
     assert [engine() for engine in engines] == [None] * 3
 
 
-def fenced(size, at_end):
-    """Bytes that touch a page on which any read or write ends the process."""
-    page = mmap.PAGESIZE
-    inner = -(-size // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
-    for start in (0, page + inner):
-        address = ctypes.c_void_p(memory.ctypes.data + start)
-        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
-    return memory[page + (inner - size) * at_end :][:size]
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@needs_fences
 @pytest.mark.parametrize("at_end", [False, True])
 def test_odd_sizes_stay_inside_their_arrays(monkeypatch, at_end):
-    def fenced_array(shape, dtype):
-        return (
-            fenced(int(np.prod(shape)) * np.dtype(dtype).itemsize, at_end)
-            .view(dtype)
-            .reshape(shape)
-        )
+    fenced_array, allocate = partial(fenced, at_end=at_end), executable.Executable._allocate
+
+    def allocate_apart(self, *args):
+        allocate(self, *args)
+        self.memory |= {x: fenced_array(x.size, x.dtype) for x in self.arena.users}
+        self.memory[SCRATCH] = fenced_array(self.arena.scratch * self.crew.threads, np.uint8)
 
     def moved(tensor):
         array = fenced_array(tensor.shape, tensor.dtype)
@@ -106,8 +95,7 @@ def test_odd_sizes_stay_inside_their_arrays(monkeypatch, at_end):
         return tensor
 
     # Each intermediate gets fences of its own, and so do the scratch memory and the results.
-    monkeypatch.setattr(executable, "aligned_zeros", fenced_array)
-    monkeypatch.setattr(executable, "REUSE_UP_TO", 0)
+    monkeypatch.setattr(executable.Executable, "_allocate", allocate_apart)
     monkeypatch.setattr(results, "aligned_zeros", fenced_array)
     monkeypatch.setattr(replay, "empty", fenced_array)
 

@@ -15,7 +15,7 @@ from processors import TARGETS
 
 import minigrad
 from minigrad import nn
-from minigrad.compiler.cpu import kernel, machine
+from minigrad.compiler.cpu import machine, sharing
 
 X, Y = batch(64, 200)
 PRELUDE = """
@@ -32,7 +32,7 @@ assert square(x).sum() == 200**3 and "2 threads" in square.explain()
 def share_among_two(monkeypatch):
     monkeypatch.setattr(minigrad.threads, "count", 2)
     # Even the widest vectors then leave enough work to share.
-    monkeypatch.setattr(kernel, "CYCLES_A_THREAD", 1000)
+    monkeypatch.setattr(sharing, "CYCLES_A_THREAD", 1000)
 
 
 def trained(_=None):

@@ -11,8 +11,9 @@ from contextlib import contextmanager
 import pytest
 
 from minigrad import threads
-from minigrad.compiler.cpu import kernel, machine
+from minigrad.compiler.cpu import loops, machine, sharing
 from minigrad.compiler.cpu.machine import Target
+from minigrad.compiler.runtime import chaining
 
 X86 = "x86_64-unknown-linux-gnu"
 AVX2 = Target.described(X86, "x86-64-v3", "+avx,+avx2,+fma")
@@ -44,12 +45,14 @@ TARGETS = {
 
 @contextmanager
 def pretending(target, cores=1):
-    """Compile for one of the targets, and share even small loops among so many threads."""
+    """Compile for one of the targets, and cut even small loops up for so many threads."""
     with pytest.MonkeyPatch.context() as patch:
         if target is not None:
             patch.setattr(machine, "host", lambda: TARGETS[target])
         patch.setattr(threads, "count", cores)
-        patch.setattr(kernel, "CYCLES_A_THREAD", 20)
+        patch.setattr(sharing, "CYCLES_A_THREAD", 20)
+        patch.setattr(chaining, "PIECE_BYTES", 64)
+        patch.setattr(loops, "LEAST_BLOCK", 32)
         yield
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,24 +119,17 @@ def _log1p(x: Reg) -> Any:
     return exact.choose(x, _log(rounded) * (x / (rounded - 1)))
 
 
-@cache
-def _erf_fits() -> list[list[float]]:
-    """Polynomials for erf(x) / x in x*x, up to 1, and for erfc(x) * exp(x*x) in 1/x, up to 4."""
-    from numpy.polynomial import Chebyshev, Polynomial
-
-    def fit(function: Callable[[float], float], degree: int, low: float) -> list[float]:
-        fitted = Chebyshev.interpolate(np.vectorize(function), degree, [low, 1])
-        return list(fitted.convert(kind=Polynomial).coef)
-
-    near = fit(lambda t: math.erf(t**0.5) / t**0.5, 6, 0)
-    return [near, fit(lambda t: math.erfc(1 / t) * math.exp(1 / t**2), 7, 0.25)]
+# A fit to -log(1 - erf(x)) / x from 0 to 4, weighted so that erf's relative error is below 1e-8.
+_ERF = (
+    1.128379225730896, 0.636618971824646, 0.10278286784887314, -0.01917700283229351,
+    -0.00010681011917768046, 0.0016043363139033318, -0.0005936187226325274,
+    0.00010528036364121363, -7.721651854808442e-06,
+)  # fmt: skip
 
 
-def _erf(x: Reg) -> Reg:
-    near, far = _erf_fits()
-    size = _minimum(_absolute(x), x.like(4))
-    tail = 1 - _exp(-size * size) * _polynomial(x.like(1) / size, far)
-    return (size < 1).choose(size * _polynomial(size * size, near), tail).intrinsic("copysign", x)
+def _erf(x: Reg) -> Any:
+    size = _minimum(_absolute(x), x.like(4))  # From there on, it rounds to 1.
+    return _small_expm1(-size * _polynomial(size, _ERF)).intrinsic("copysign", x)
 
 
 # pi / 2 in three parts. The first two have 33 bits, so that up to 2**20 times them is exact.
@@ -192,7 +184,7 @@ FORMULAS = {
     "tanh": Formula(_tanh, 28),
     "log": Formula(_log, 35),
     "log1p": Formula(_log1p, 45),
-    "erf": Formula(_erf, 50),
+    "erf": Formula(_erf, 30),
     "sin": Formula(lambda x: _wave(x, "sin"), 40),
     "cos": Formula(lambda x: _wave(x, "cos"), 40),
     "equal": Formula(Reg.equals),

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,32 +16,44 @@ from ..program.values import REDUCTIONS, UPDATES, Value
 from .formulas import FORMULAS
 from .layout import Axis, Buffer, Place, extent, joined
 from .llvm import INDEX, Code, Index, Pointer, Reg
+from .sharing import Crew, Cut
 
 Point: TypeAlias = "list[tuple[Axis, Index]]"  # How far along each of some axes.
 
-# Every program has these two. A kernel sets the first to report a failed check.
-STATUS, SCRATCH = Buffer(INDEX, 1), Buffer(np.dtype(np.uint8), 0)
-# With less work than this for each, threads lose more in handing over than they gain. It
-# allows for cores that share no cache, between which a step's arrays travel slowly.
-CYCLES_A_THREAD = 25_000
+# Every program has these two. A kernel sets STATUS[0] to report a failed check. STATUS[1] says how
+# much of SCRATCH each thread has: the same in every kernel, so that it stays in one core's cache.
+STATUS, SCRATCH = Buffer(INDEX, 2), Buffer(np.dtype(np.uint8), 0)
 
 
-@dataclass
+@dataclass(eq=False)
 class Kernel:
-    """A function `kernel(addresses, slots, part)`, of which `parts` calls may run at once.
+    """A function `kernel(addresses, slots, part, piece, pieces)`.
 
+    It does one of `pieces` pieces of its work, with the scratch memory of thread number `part`.
     Its n-th array starts `slots[2n + 1]` bytes after `addresses[slots[2n]]`. So layers of the
     same shape share their code, and so do the turns of a loop.
     """
 
     text: str
     arrays: list[tuple[Buffer, int]]  # Each with its offset.
-    parts: int
-    scratch: int  # In bytes, for all parts together.
+    scratch: int  # In bytes, for each thread.
+    cycles: float
+    jobs: int  # The most pieces that it can be cut into.
+    # For `chaining`: how its pieces are cut, where they read and write, and whether small pieces
+    # cost no more than large ones. A kernel with no `cut` keeps to itself.
+    cut: Cut | None = None
+    reads: Sequence[Place] = ()
+    writes: Sequence[Place] = ()
+    fine: bool = True
 
     @property
     def buffers(self) -> list[Buffer]:
         return [buffer for buffer, _ in self.arrays]
+
+    @cached_property
+    def largest(self) -> int:
+        """The bytes of its largest buffer, if it has told where it reads and writes."""
+        return max((x.buffer.nbytes for x in (*self.reads, *self.writes)), default=0)
 
     def flush_denormals(self) -> None:
         """Round results below the smallest normal float, 1e-38 in float32, to zero."""
@@ -49,10 +63,10 @@ class Kernel:
 
 
 class KernelCode(Code):
-    def __init__(self, parts: int) -> None:
+    def __init__(self, jobs: int, crew: Crew) -> None:
         super().__init__()
-        self.parts = parts
-        self.part: Index = Reg(self, INDEX, 0, "%part") if parts > 1 else 0
+        self.jobs = jobs if crew.large else 1
+        self.parts = min(crew.threads, self.jobs)  # It is never run in fewer pieces.
         self.arrays: dict[tuple[Buffer, int], Pointer] = {}
         self.scratch_used = 0
 
@@ -79,36 +93,44 @@ class KernelCode(Code):
         return self.pointer(place.buffer, place.offset) + varying + constant
 
     def scratch(self, dtype: Any, count: int) -> Pointer:
-        """Memory that this part has to itself while it runs."""
+        """Memory that this thread has to itself while it runs."""
         size = -(-count * np.dtype(dtype).itemsize // 128) * 128
-        start = self.pointer(SCRATCH) + (self.part * size + self.scratch_used)
-        self.scratch_used += size * self.parts
+        start = self.pointer(SCRATCH) + self.scratch_used
+        if self.jobs > 1:
+            start += Reg(self, INDEX, 0, "%part") * (self.pointer(STATUS) + 1).load()
+        self.scratch_used += size
         return Pointer(self, np.dtype(dtype), start.name)
 
     def share(self, count: int, split: bool = True, unit: int = 1) -> tuple[Index, Index]:
-        """This part's range out of `count` jobs, which are handed out `unit` at a time."""
-        if not split or self.parts == 1:
-            return 0, count
-        units = -(-count // unit)
-        first, last = (part * units // self.parts * unit for part in (self.part, self.part + 1))
-        return first, self.least(last, count)
+        """This piece's range out of `count` turns, which are handed out `unit` at a time.
 
-    def nest(self, axes: Sequence[Axis]) -> Iterator[Point]:
-        """Loops within loops."""
+        All pieces are as long as the first, until the turns run out.
+        """
+        if not split or self.jobs == 1:
+            return 0, count
+        piece, pieces = (Reg(self, INDEX, 0, name) for name in ("%piece", "%pieces"))
+        each = (pieces + (math.ceil(count / unit) - 1)) // pieces * unit
+        return piece * each, self.least((piece + 1) * each, count)
+
+    def nest(self, axes: Sequence[Axis], shared: Axis | None = None) -> Iterator[Point]:
+        """Loops within loops. Of the one that is `shared`, this piece runs only its share."""
         if not axes:
             yield []
             return
-        for position in self.loop(0, axes[0].size):
-            for rest in self.nest(axes[1:]):
+        for position in self.loop(*self.share(axes[0].size, axes[0] is shared)):
+            for rest in self.nest(axes[1:], shared):
                 yield [(axes[0], position), *rest]
 
     def fail_if(self, wrong: Reg, count: int) -> None:
         with self.when((wrong & self.lanes_below(count, wrong.lanes)).as_bits().differs(0)):
             self.pointer(STATUS).store(self.index(1))
 
-    def finish(self) -> Kernel:
-        text = "\n".join([*self.variables, *self.lines, "ret void"])
-        return Kernel(text, list(self.arrays), self.parts, self.scratch_used)
+    def finish(self, cycles: float) -> Kernel:
+        return Kernel(self.text(), list(self.arrays), self.scratch_used, cycles, self.jobs)
+
+
+def offset_of(place: Place, point: Point) -> Index:
+    return sum(position * axis.strides[place] for axis, position in point)
 
 
 def point_at(axes: Sequence[Axis], flat: Index) -> Point:
@@ -118,10 +140,6 @@ def point_at(axes: Sequence[Axis], flat: Index) -> Point:
         position = flat // extent(axes[i + 1 :])
         point.append((axis, position % axis.size if i else position))
     return point
-
-
-def parts_for(cycles: float, jobs: int, threads: int) -> int:
-    return max(1, min(threads, jobs, int(cycles // CYCLES_A_THREAD)))
 
 
 class Body:
@@ -184,6 +202,15 @@ class Body:
         strides = iter(stride for stride, size in zip(lined_up.strides, shape) if size > 1)
         own = tuple(next(strides) if size > 1 else 0 for size in value.shape)
         return Place(lined_up.buffer, value.shape, own), lined_up.spread(self.domain)
+
+    def describe(self, kernel: Kernel, cut: Cut, *operands: Place) -> None:
+        """Tell a kernel where it reads and writes. An index may lead anywhere in its table."""
+        anywhere = {
+            value: Place.dense(x.buffer, (x.buffer.size,)) for value, x in self.tables.items()
+        }
+        kernel.cut = cut if kernel.jobs > 1 else None
+        kernel.reads = [*self.reads.values(), *anywhere.values(), *operands]
+        kernel.writes = [anywhere.get(value, place) for value, place in self.writes.items()]
 
     def axes(self, dims: Iterable[int], *others: Place) -> list[Axis]:
         """Loops over some of the domain's dimensions, outermost first."""

@@ -20,6 +20,10 @@ class Buffer:
     size: int
     constant: Array | None = None
 
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
 
 @dataclass(eq=False)
 class Place:

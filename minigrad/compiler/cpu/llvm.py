@@ -186,6 +186,27 @@ class Pointer:
         )
         return self.code.emit(self.stored, count, text).resized(lanes).to(self.dtype)
 
+    def load_where(self, mask: Reg) -> Reg:
+        """Zeros where the mask is false, without a look at those addresses."""
+        zeros = self.code.number(0, self.dtype, mask.lanes)
+        text = f"call {zeros.type} @llvm.masked.load(ptr {self.name}, i32 1, {mask}, {zeros})"
+        return self.code.emit(self.dtype, mask.lanes, text)
+
+    def store_where(self, mask: Reg, value: Reg) -> None:
+        self.code.lines.append(
+            f"call void @llvm.masked.store({value}, ptr {self.name}, i32 1, {mask})"
+        )
+
+    def pointer(self, dtype: np.dtype[Any]) -> Pointer:
+        """The address that is stored here."""
+        return Pointer(
+            self.code, dtype, self.code.emit(INDEX, 0, f"load ptr, ptr {self.name}").name
+        )
+
+    def unless(self, condition: Reg, other: Pointer) -> Pointer:
+        text = f"select {condition}, ptr {other.name}, ptr {self.name}"
+        return Pointer(self.code, self.dtype, self.code.emit(INDEX, 0, text).name)
+
     def store(self, value: Reg, count: int = 0, stride: int = 1) -> None:
         if count > 1 and stride != 1:
             for i in range(count):
@@ -219,6 +240,9 @@ class Code:
         self.lines: list[str] = []
         self.count = 0
 
+    def text(self) -> str:
+        return "\n".join([*self.variables, *self.lines, "ret void"])
+
     def fresh(self, prefix: str) -> str:
         self.count += 1
         return f"{prefix}{self.count}"
@@ -245,7 +269,11 @@ class Code:
             result = result.with_lane(lane, x)
         return result
 
-    def lanes_below(self, count: int, lanes: int) -> Reg:
+    def lanes_below(self, count: Index, lanes: int) -> Reg:
+        if isinstance(count, Reg):
+            numbers = ", ".join(f"i32 {lane}" for lane in range(lanes))
+            most = self.index(self.least(count, lanes)).to(np.int32).splat(lanes)
+            return most > Reg(self, most.dtype, lanes, f"<{numbers}>")
         truths = ", ".join(f"i1 {int(lane < count)}" for lane in range(lanes))
         return Reg(self, BOOL, lanes, f"<{truths}>")
 

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..program.fusion import Group
 from ..program.values import REDUCTIONS, Value
 from .formulas import FORMULAS
-from .kernel import Body, Kernel, KernelCode, Point, parts_for, point_at
-from .layout import Axis, Place, extent
-from .llvm import Variable
+from .kernel import Body, Kernel, KernelCode, Point, offset_of
+from .layout import Axis, Buffer, Place, extent
+from .llvm import Index, Pointer, Variable
 from .machine import Target
-from .summing import in_runs, runs
+from .sharing import Crew, Cut
+from .summing import Span, in_runs, runs
 
 LONGEST_RUN = 32  # Terms that a lane adds one after another. NumPy's pairwise sums have 16.
 MOST_ROWS = 1024
+LEAST_BLOCK, MOST_BLOCKS = 2**13, 16  # Elements in a block of rows, and blocks.
+LEAST_OWN_BYTES = 256  # Threads that wrote more finely between each other would share cache lines.
 
 _COMBINE = {
     "sum": FORMULAS["add"].write,
@@ -37,6 +40,10 @@ class Loops:
     along: Axis  # The axis that vectors lie along.
     across_lanes: bool  # Whether that axis is itself reduced.
     native: int  # Lanes in a register.
+    # A large reduction down the outermost axis takes it in blocks, which threads can share. Each
+    # block leaves its own results, one after another in a buffer, for a second kernel to combine.
+    blocks: int = 1
+    partials: dict[Value, Buffer] = field(default_factory=dict)
 
     @property
     def cycles(self) -> float:
@@ -76,28 +83,72 @@ def _loops(body: Body, order: list[int], target: Target) -> Loops:
     along = inner.pop() if inner else Axis(1, dict.fromkeys(body.places, 0))
     floats = [v.dtype for v in (*body.members, *body.reads) if v.dtype.kind == "f"]
     native = target.lanes(np.result_type(np.float32, *floats))
-    return Loops(body, kept, reduced, along, across_lanes, native)
+    plan = Loops(body, kept, reduced, along, across_lanes, native)
+    if reduced and next(dim for dim in order if body.domain[dim] > 1) in summed:
+        most = min(math.prod(body.domain) // LEAST_BLOCK, extent(reduced) // 8, reduced[0].size)
+        plan.blocks = min(1 << max(most.bit_length() - 1, 0), MOST_BLOCKS)
+    for value in body.members if plan.blocks > 1 else ():
+        if value.op in REDUCTIONS:
+            plan.partials[value] = Buffer(value.dtype, plan.blocks * value.size)
+    return plan
 
 
-def write_loops(plan: Loops, threads: int) -> Kernel:
-    body, kept, along = plan.body, plan.kept, plan.along
-    strips = 1 if plan.across_lanes else math.ceil(along.size / plan.width)
-    # Threads share out the outermost axis, or the strips if those divide more evenly.
-    outermost = kept[0].size if kept and body.can_split(kept[0].dims) else 1
-    strips = strips if body.can_split(along.dims) else 1
-    by_strips = outermost < min(strips, 4 * threads)
-    code = KernelCode(parts_for(plan.cycles, strips if by_strips else outermost, threads))
+class Block(NamedTuple):
+    number: Index = 0
+    span: Span | None = None
 
-    for first in code.loop(*code.share(extent(kept[:1]), not by_strips)):
-        for rest in code.nest(kept[1:]):
-            point = point_at(kept[:1], first) + rest
+
+def write_loops(plan: Loops, crew: Crew) -> Kernel:
+    along = plan.along
+    shared = _blocks_axis(plan) if plan.blocks > 1 else _to_share(plan, crew.threads)
+    cut = Cut([shared], plan.width if shared is along else 1)
+    code = KernelCode(cut.jobs, crew)
+    for number in code.loop(*code.share(plan.blocks, plan.blocks > 1)):
+        block = _block(plan, number)
+        for point in code.nest(plan.kept, shared):
             if plan.across_lanes:
-                _reduce_across(code, plan, point)
+                _reduce_across(code, plan, block, point)
                 continue
-            share = code.share(strips) if by_strips else ()
+            share = code.share(cut.jobs) if shared is along else ()
             for start, count in code.strips(along.size, plan.width, *share):
-                _reduce_down(code, plan, [*point, (along, start)], count)
-    return code.finish()
+                _reduce_down(code, plan, block, [*point, (along, start)], count)
+    kernel = code.finish(plan.cycles)
+    plan.body.describe(kernel, cut)
+    kernel.writes = [*kernel.writes, *(Place.dense(x, (x.size,)) for x in plan.partials.values())]
+    return kernel
+
+
+def _to_share(plan: Loops, threads: int) -> Axis:
+    """The outermost loop that gives threads even shares, so that each keeps to its own rows."""
+
+    def separable(axis: Axis) -> bool:
+        spans = [
+            abs(axis.strides[place]) * axis.size * place.buffer.dtype.itemsize
+            for place in plan.body.writes.values()
+            if place.buffer.size >= LEAST_BLOCK
+        ]
+        return plan.body.can_split(axis.dims) and all(x >= 2 * LEAST_OWN_BYTES for x in spans)
+
+    jobs = {axis: axis.size for axis in plan.kept if separable(axis)}
+    if not plan.across_lanes and separable(plan.along):
+        jobs[plan.along] = math.ceil(plan.along.size / plan.width)
+    even = [axis for axis, n in jobs.items() if n % threads == 0 or n >= 4 * threads]
+    return even[0] if even else max(jobs, key=jobs.__getitem__, default=Axis(1, {}))
+
+
+def _blocks_axis(plan: Loops) -> Axis:
+    """The blocks as a loop. Unless they are all as long, it has no steady strides to tell of."""
+    rows, uneven = divmod(plan.reduced[0].size, plan.blocks)
+    strides = {} if uneven else plan.reduced[0].strides
+    return Axis(plan.blocks, {place: rows * stride for place, stride in strides.items()})
+
+
+def _block(plan: Loops, number: Index) -> Block:
+    if plan.blocks == 1:
+        return Block()
+    rows = plan.reduced[0].size
+    first, last = number * rows // plan.blocks, (number + 1) * rows // plan.blocks
+    return Block(number, (first, last, math.ceil(rows / plan.blocks)))
 
 
 def lanes_for(count: int) -> int:
@@ -105,23 +156,23 @@ def lanes_for(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def _reduce_down(code: KernelCode, plan: Loops, point: Point, count: int) -> None:
+def _reduce_down(code: KernelCode, plan: Loops, block: Block, point: Point, count: int) -> None:
     """Each lane makes a result of its own. With nothing to reduce, this is just the body."""
     lanes = lanes_for(count)
     totals = _totals(code, plan.body, lanes)
     # Down a batch of ordinary size, NumPy too adds one row after another.
     down_rows = all(len(plan.body.domain) - 1 not in axis.dims for axis in plan.reduced)
     longest = MOST_ROWS if down_rows and extent(plan.reduced) <= MOST_ROWS else LONGEST_RUN
-    for inner in in_runs(code, _inexact(totals), plan.reduced, longest):
+    for inner in in_runs(code, _inexact(totals), plan.reduced, longest, span=block.span):
         regs = plan.body.write(code, point + inner, plan.along, count, lanes)
         for value, total in totals.items():
             total.set(_COMBINE[value.op](total.get(), regs[value]))
     for value, total in totals.items():
-        place = plan.body.writes[value]
-        code.address(place, point).store(total.get(), count, plan.along.strides[place])
+        stride = plan.along.strides[plan.body.writes[value]]
+        _result(code, plan, block, value, point).store(total.get(), count, stride)
 
 
-def _reduce_across(code: KernelCode, plan: Loops, point: Point) -> None:
+def _reduce_across(code: KernelCode, plan: Loops, block: Block, point: Point) -> None:
     """All lanes work on one result, and are combined at the end."""
     lanes = min(plan.width, lanes_for(plan.along.size))
     totals = _totals(code, plan.body, lanes)
@@ -134,7 +185,8 @@ def _reduce_across(code: KernelCode, plan: Loops, point: Point) -> None:
 
     whole, rest = divmod(plan.along.size, lanes)
     sums, run = _inexact(totals), LONGEST_RUN * lanes
-    for inner in in_runs(code, sums, plan.reduced, LONGEST_RUN // (whole + bool(rest))):
+    longest = LONGEST_RUN // (whole + bool(rest))
+    for inner in in_runs(code, sums, plan.reduced, longest, span=block.span):
         for first, last in runs(code, sums, 0, whole * lanes, whole * lanes, run):
             for start in code.loop(first, last, lanes):
                 add([*point, *inner, (plan.along, start)], lanes)
@@ -145,7 +197,14 @@ def _reduce_across(code: KernelCode, plan: Loops, point: Point) -> None:
         while half := result.lanes // 2:
             halves = result.shuffle(range(half)), result.shuffle(range(half, 2 * half))
             result = _COMBINE[value.op](*halves)
-        code.address(plan.body.writes[value], point).store(result)
+        _result(code, plan, block, value, point).store(result)
+
+
+def _result(code: KernelCode, plan: Loops, block: Block, value: Value, point: Point) -> Pointer:
+    place = plan.body.writes[value]
+    if plan.blocks == 1:
+        return code.address(place, point)
+    return code.pointer(plan.partials[value]) + block.number * value.size + offset_of(place, point)
 
 
 def _totals(code: KernelCode, body: Body, lanes: int) -> dict[Value, Variable]:

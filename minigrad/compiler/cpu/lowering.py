@@ -13,12 +13,13 @@ from .kernel import Body, Kernel, KernelCode
 from .layout import Buffer, Place
 from .loops import plan_loops, write_loops
 from .machine import Target
+from .sharing import Crew
 from .sparse import mostly_zeros, plan_sparse, write_sparse
 from .tile_code import Tiles
 from .tile_plans import plan_product, split_of
 
 
-@dataclass
+@dataclass(eq=False)
 class NumPyCall:
     call: Call
     args: list[Place]
@@ -30,8 +31,11 @@ class NumPyCall:
 
 
 class Lowering:
-    def __init__(self, schedule: Schedule, target: Target, threads: int) -> None:
-        self.target, self.threads = target, threads
+    """With None for `threads`, the kernels cannot be cut into pieces at all."""
+
+    def __init__(self, schedule: Schedule, target: Target, threads: int | None) -> None:
+        self.target = target
+        self.crew = Crew.of(schedule.groups, threads, target.lanes(np.dtype(np.float32)))
         self.tasks: list[Kernel | NumPyCall] = []
         self.notes: list[str] = []  # What each task does, in words.
         self.places: dict[Value, Place] = {}
@@ -98,21 +102,35 @@ class Lowering:
         sources = {arg: self.place(arg) for arg in needed if arg not in group.members}
 
         product = next((value for value in group.members if value.op == "product"), None)
+        partials = {}
         if product is None:
             loops = plan_loops(group, sources, self.pinned, self.target)
-            body, kernel, how = loops.body, write_loops(loops, self.threads), ""
+            body, kernel, how = loops.body, write_loops(loops, self.crew), ""
+            partials = loops.partials
         else:
             body, kernel, how = self._product(group, product, sources)
         if update is not None and not in_place and not body.replaces(update):
             self._copy(update.args[0], body.homes[update])
         if not group.exact:
             kernel.flush_denormals()
+        if group.can_fail:  # Nothing may run on before its check has been looked at.
+            kernel.cut = None
 
         self.places |= body.homes
         self.tasks.append(kernel)
-        how += f", {kernel.parts} threads" if kernel.parts > 1 else ""
         ops = " ".join(value.op for value in group.members)
         self.notes.append(f"loop over {list(group.domain)}{how}: {ops}")
+        for value, buffer in partials.items():
+            self._combine(value, buffer, group.exact)
+
+    def _combine(self, reduction: Value, partials: Buffer, exact: bool) -> None:
+        """Finish a reduction that was made block by block."""
+        size, dtype = reduction.size, reduction.dtype
+        blocks = Value("input", (), (partials.size // size, size), dtype)
+        total = Value(reduction.op, (blocks,), (size,), dtype, (0,))
+        self.places[blocks] = Place.dense(partials, blocks.shape)
+        self.pinned[total] = Place.dense(self.places[reduction].buffer, total.shape)
+        self._kernel(Group([total], stored=[total], exact=exact))
 
     def _takes_over(self, update: Value) -> bool:
         """Give an update the memory of the array that it starts from, if that saves copying.
@@ -143,20 +161,23 @@ class Lowering:
         self, group: Group, product: Value, sources: dict[Value, Place]
     ) -> tuple[Body, Kernel, str]:
         dense = plan_product(group, sources, self.pinned, self.target)
-        split, parts = split_of(dense, self.threads)
-        code = KernelCode(parts)
+        split, cut = split_of(dense, self.crew.threads)
+        code = KernelCode(cut.jobs, self.crew)
         how = f", tiles of {dense.height} x {dense.width}"
         data = [sources[arg].buffer for arg in product.args if arg.root in self.data]
         sparse = plan_sparse(dense, data[0]) if data else None
         if sparse is None:
             Tiles(code, dense, split).write()
-            return dense.body, code.finish(), how
+            kernel = code.finish(dense.cycles)
+            dense.body.describe(kernel, cut, dense.a, dense.b)
+            kernel.fine = split == "batch"  # Other pieces would each pack the same operand.
+            return dense.body, kernel, how
         skip_zeros = mostly_zeros(code, sparse)
         with code.when(skip_zeros):
             write_sparse(code, sparse)
         with code.when(~skip_zeros):
             Tiles(code, dense, split).write()
-        return dense.body, code.finish(), how + " or skipping zeros"
+        return dense.body, code.finish(dense.cycles), how + " or skipping zeros"
 
 
 def _whole(value: Value) -> Place:

@@ -87,6 +87,7 @@ ret i32 %before"""
 def module_of(bodies: list[str], target: Target) -> str:
     swap = _SWAP_FLUSHING if target.triple.startswith("x86") else "ret i32 0"
     functions = {"internal i32 @swap_flushing(i32 %bits)": swap}
+    arguments = "ptr %addresses, ptr %slots, i64 %part, i64 %piece, i64 %pieces"
     for i, body in enumerate(bodies):
-        functions[f"void @kernel{i}(ptr %addresses, ptr %slots, i64 %part)"] = body
+        functions[f"void @kernel{i}({arguments})"] = body
     return "\n".join(f"define {head} nounwind {{\n{body}\n}}" for head, body in functions.items())

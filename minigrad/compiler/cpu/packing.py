@@ -39,8 +39,12 @@ def packed_vectors(
 
 def turn(source: Pointer, stride: int, count: int, lanes: int) -> list[Reg]:
     """Read four neighbours at each of `count` places, and transpose them into four vectors."""
-    zeros = source.code.number(0, source.dtype, 4)
-    fours = [(source + i * stride).load(4) if i < count else zeros for i in range(lanes)]
+    return turned([source + i * stride for i in range(count)], lanes)
+
+
+def turned(places: list[Pointer], lanes: int) -> list[Reg]:
+    zeros = places[0].code.number(0, places[0].dtype, 4)
+    fours = [place.load(4) for place in places] + [zeros] * (lanes - len(places))
     # Processors shuffle cheaply within groups of four lanes, so each group is turned by itself.
     a, b, c, d = (end_to_end(fours[i::4]) for i in range(4))
 

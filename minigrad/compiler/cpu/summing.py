@@ -10,24 +10,34 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeAlias
 
 from .kernel import KernelCode, Point
 from .layout import Axis
 from .llvm import Index, Variable
 
 MOST_RUNS = 16  # How many sums of runs are added one after another.
+Span: TypeAlias = "tuple[Index, Index, int]"  # A start, a stop, and the most that can lie between.
 
 
 def in_runs(
-    code: KernelCode, sums: list[Variable], axes: Sequence[Axis], longest: int, step: int = 1
+    code: KernelCode,
+    sums: list[Variable],
+    axes: Sequence[Axis],
+    longest: int,
+    step: int = 1,
+    span: Span | None = None,
 ) -> Iterator[Point]:
-    """Like `code.nest`, for a body that adds `step` terms of the innermost axis to `sums`."""
+    """Like `code.nest`, for a body that adds `step` terms of the innermost axis to `sums`.
+
+    With a `span`, the outermost loop covers only that.
+    """
     if not axes:
         yield []
         return
     axis, *inner = axes
     run = max(1, longest // math.prod(other.size for other in inner))
-    for first, last in runs(code, sums, 0, axis.size, axis.size, run):
+    for first, last in runs(code, sums, *(span or (0, axis.size, axis.size)), run):
         alone = sums and run == 1
         for position in [first] if alone else code.loop(first, last, 1 if inner else step):
             for rest in in_runs(code, sums, inner, longest, step):

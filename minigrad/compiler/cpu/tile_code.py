@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from .kernel import KernelCode, Point, point_at
-from .layout import Place, extent
+from .kernel import KernelCode, Point, offset_of, point_at
+from .layout import extent
 from .llvm import Index, Pointer, Reg, Variable
 from .packing import end_to_end, packed_vectors
 from .summing import in_runs
@@ -135,15 +135,27 @@ class Tiles:
 
         every_sum = [total for row_sums in sums for total in row_sums]
         for here in in_runs(code, every_sum, plan.summed, plan.longest_run, unrolled):
-            a_moved = here[-1][1] * a_step if plan.packs_a else _offset(plan.a, here)
-            b_row = panel + (_flat(here) * b_step if plan.packs_b else _offset(plan.b, here))
+            a_moved = here[-1][1] * a_step if plan.packs_a else offset_of(plan.a, here)
+            b_row = panel + (_flat(here) * b_step if plan.packs_b else offset_of(plan.b, here))
             for i in range(unrolled):
-                b = [(b_row + (i * b_step + j * lanes)).load(lanes) for j in range(vectors)]
-                for start, row_sums in zip(starts, sums):
-                    a = (start + a_moved + i * a_step).load(again=overlapping).splat(lanes)
-                    for total, vector in zip(row_sums, b):
-                        total.set(a.intrinsic("fmuladd", vector, total.get()))
+                add_term(sums, starts, a_moved + i * a_step, b_row + i * b_step, overlapping)
         return [[total.get() for total in row_sums] for row_sums in sums]
+
+
+def add_term(
+    sums: list[list[Variable]],
+    starts: list[Pointer],
+    at: Index,
+    b_row: Pointer,
+    again: bool = False,
+) -> None:
+    """Add a row of B to each row of a tile, times that row's number of A, `at` from its start."""
+    lanes = sums[0][0].start.lanes
+    b = [(b_row + j * lanes).load(lanes) for j in range(len(sums[0]))]
+    for start, row_sums in zip(starts, sums):
+        a = (start + at).load(again=again).splat(lanes)
+        for total, vector in zip(row_sums, b):
+            total.set(a.intrinsic("fmuladd", vector, total.get()))
 
 
 def _flat(point: Point) -> Index:
@@ -151,7 +163,3 @@ def _flat(point: Point) -> Index:
     for axis, position in point:
         flat = flat * axis.size + position
     return flat
-
-
-def _offset(place: Place, point: Point) -> Index:
-    return sum(position * axis.strides[place] for axis, position in point)

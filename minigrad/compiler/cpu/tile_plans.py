@@ -14,9 +14,10 @@ from dataclasses import dataclass, replace
 
 from ..program.fusion import Group
 from ..program.values import Value
-from .kernel import Body, parts_for
+from .kernel import Body
 from .layout import Axis, Place, extent, joined
 from .machine import Target
+from .sharing import Cut
 
 PANEL_BYTES = 192 * 1024  # How much of B is used at a time, so that it stays in the L2 cache.
 MOST_SUMS = 24
@@ -109,7 +110,11 @@ class Product:
         broken_up = sum(axis.strides[self.a] == 0 for axis in self.batch + self.columns)
         # They also share out the first of many axes among threads, so that should stay outermost.
         inside_out = (0 in self.along.dims) * (1 if len(self.body.domain) > 2 else 0.2)
-        return extent(self.batch + self.columns) * each * (1 + 0.2 * broken_up + inside_out)
+        # And threads that cut the rows evenly keep to the same rows from one kernel to the next.
+        ragged = 0.02 * (extent(self.rows) % (2 * self.height) > 0)
+        return (
+            extent(self.batch + self.columns) * each * (1 + 0.2 * broken_up + inside_out + ragged)
+        )
 
     def _tile_cycles(self, vectors: int) -> float:
         sums = self.height * vectors
@@ -182,25 +187,21 @@ def _tilings(plan: Product, target: Target) -> Iterator[Product]:
             yield tiled
 
 
-def split_of(plan: Product, threads: int) -> tuple[str, int]:
-    """What the threads share out, and how many of them take part."""
-    jobs = {
-        "batch": extent(plan.batch)
-        if plan.body.can_split(d for x in plan.batch for d in x.dims)
-        else 1,
-        "tiles": math.ceil(plan.tiles / plan.tiles_together),
-        "panels": plan.panels if plan.body.can_split(plan.along.dims) else 1,
-    }
+def split_of(plan: Product, threads: int) -> tuple[str, Cut]:
+    """What the threads share out."""
+    cuts = {"tiles": Cut(plan.rows, plan.height * plan.tiles_together)}
+    if plan.batch and plan.body.can_split(dim for axis in plan.batch for dim in axis.dims):
+        cuts = {"batch": Cut(plan.batch)} | cuts
+    if plan.body.can_split(plan.along.dims):
+        cuts["panels"] = Cut([plan.along], plan.width)
     # Cutting the largest array across its outermost axis gives each core the same part of a
     # weight in the forward pass and in the update, so that it can stay in that core's cache.
     largest = max([plan.a, plan.b, *plan.body.writes.values()], key=lambda p: p.buffer.size)
-    outermost = {"batch": plan.batch[:1], "tiles": plan.rows[:1], "panels": [plan.along]}
-    reach = {name: sum(abs(x.strides[largest]) for x in axes) for name, axes in outermost.items()}
+    reach = {name: abs(cut.axes[0].strides[largest]) for name, cut in cuts.items()}
 
     def time(name: str) -> float:
-        parts = parts_for(plan.cycles, jobs[name], threads)
-        share = math.ceil(jobs[name] / parts) / jobs[name]
+        share = math.ceil(cuts[name].jobs / threads) / cuts[name].jobs
         return share * (1 if reach[name] == max(reach.values()) else 1.2)
 
-    best = min(jobs, key=time)
-    return best, parts_for(plan.cycles, jobs[best], threads)
+    best = min(cuts, key=time)
+    return best, cuts[best]

@@ -96,7 +96,7 @@ done:
 
 ; A kernel, so that runtime.ll can share whole loops among threads. Its table has a flag for
 ; failures, and then a %Repeat for each part.
-define void @repeat_part(ptr %addresses, ptr %flag, i64 %part) {
+define void @repeat_part(ptr %addresses, ptr %flag, i64 %part, i64 %piece, i64 %pieces) {
 start:
   %place = add i64 %part, 1
   %repeat_at = getelementptr ptr, ptr %flag, i64 %place

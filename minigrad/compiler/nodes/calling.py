@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from ...ops.memory import keep_freed_memory
 from . import shelf
 from .halves import Traced, tracing
 from .node import CompiledNode, Saved, first_of
-from .rounding import Fitting
+from .rounding import Fitting, rows_in_a_block
 
 
 class Heavy(NamedTuple):
@@ -24,25 +25,34 @@ class Heavy(NamedTuple):
 
     name: str
     function: Callable[..., Any]
-    axes: str
+    axes: Any
     fill: float
     masked: int | None
+    rows_meet: bool
 
 
-def call_compiled(heavy: Heavy, given: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """The function's result, or None if it has to run as it stands."""
-    inputs = [x for x in given if x is not None]
-    dtype = inputs[0].dtype
-    if dtype is not FLOAT and dtype is not DOUBLE:
-        return None
-    for x in inputs:
-        if not isinstance(x, Tensor) or type(x._array) is not np.ndarray or x.dtype is not dtype:
+def call_compiled(marked: tuple[Any, ...], given: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """The function's result, or None if it has to run as it stands.
+
+    This runs between kernels, with the interpreter out of the caches, so it does all that it can
+    just once for each kind of call.
+    """
+    shapes: list[Shape | None] = []
+    inputs, dtype = [], given[0]._array.dtype
+    for x in given:
+        if x is None:
+            shapes.append(None)
+            continue
+        if not isinstance(x, Tensor) or type(x._array) is not np.ndarray:
+            return None
+        if x._array.dtype is not dtype:
             return None
         if x._view is not None:
             x._view.catch_up(x)
-    shapes = tuple([None if x is None else x._array.shape for x in given])
+        inputs.append(x)
+        shapes.append(x._array.shape)
     try:
-        call = _plan(heavy, tuple(options.items()), shapes, dtype, type(inputs[0])._result_type)
+        call = _plan(marked, tuple(options.items()), tuple(shapes), dtype, given[0]._result_type)
     except (ValueError, TypeError, RuntimeError, IndexError):  # The function itself will say why.
         return None
     return call.run(inputs)
@@ -53,37 +63,62 @@ class Call:
 
     def __init__(
         self,
-        heavy: Heavy,
+        marked: tuple[Any, ...],
         options: tuple[tuple[str, Any], ...],
         shapes: tuple[Shape | None, ...],
         dtype: Any,
         tensors: Any,
     ) -> None:
+        empty = any(shape and 0 in shape for shape in shapes)
+        if dtype not in (FLOAT, DOUBLE) or empty or not _is_plain(options):
+            raise ValueError("only floats with elements, and plain options, are compiled")
         keep_freed_memory()
-        self.heavy, self.options = heavy, dict(options)
-        self.op = Op(heavy.name, lambda *inputs: None, saves=True)
+        self.heavy, self.options = Heavy(*marked), dict(options)
+        self.dtype, self.tensors = dtype, tensors
+        self.op = Op(self.heavy.name, lambda *inputs: None, saves=True)
         self.present = [shape is not None for shape in shapes]
-        patterns = [*heavy.axes.split(","), *[""] * len(shapes)]
-        first: Any = shapes[0]
-        if any(shape and 0 in shape for shape in shapes) or not _is_plain(options):
-            raise ValueError("only arrays with elements, and plain options, are compiled")
-        leading = first[: len(first) - len(patterns[0]) + 1]
-        fittings = {
-            i: Fitting.of(shape, pattern, leading, i == 0)
-            for i, (shape, pattern) in enumerate(zip(shapes, patterns))
-            if shape is not None
-        }
-        self.fittings, self.masks = list(fittings.values()), []
-        if heavy.masked is not None and (own := fittings[heavy.masked]).flat != own.padded:
-            self.masks = [own.mask(patterns[heavy.masked], dtype)]
-        padded = [x.padded for x in self.fittings] + [mask.shape for mask in self.masks]
-        self.key = heavy, options, tuple(self.present), tuple(padded), dtype
+        self._fit(shapes)
+        # What its programs depend on. Many calls have the same.
+        form = tuple(self.present), self.shapes, dtype, self.each and tuple(self.fills)
+        self.key = _token(marked, options, form)
+
+    def _blank(self, shape: Shape) -> Any:
+        return self.tensors._wrap(np.broadcast_to(np.ones((), self.dtype), shape), Storage())
+
+    def _fit(self, shapes: tuple[Any, ...]) -> None:
+        heavy, axes = self.heavy, self.heavy.axes
+        if not isinstance(axes, str):
+            axes = axes(*[None if x is None else self._blank(x) for x in shapes], **self.options)
+        patterns = [*axes.split(","), *[""] * len(shapes)]
+        leading = shapes[0][: len(shapes[0]) - len(patterns[0]) + 1]
+        places = [i for i, shape in enumerate(shapes) if shape is not None]
+        fittings = [Fitting.of(shapes[i], patterns[i], leading, i == 0) for i in places]
 
         # The true shape of a row of the result, from a run on no rows at all.
-        empty = [np.zeros((0, *x.flat[1:]) if x.has_rows else x.flat, dtype) for x in self.fittings]
+        row = self._row([(0, *x.flat[1:]) if x.has_rows else x.flat for x in fittings])
+        self.each = None if heavy.rows_meet else _rows_in_a_block(fittings, row)
+        self.blocks = -(-fittings[0].flat[0] // self.each) if self.each else 1
+        self.fittings = [x.in_blocks() for x in fittings] if self.each else fittings
+        self.whole, self.flat = leading + row, (fittings[0].flat[0], *row)
+
+        # What fills up each input's last block. None for one that all blocks share.
+        self.fills = [heavy.fill, *[0 if x.has_rows else None for x in fittings[1:]]]
+        self.masks = []
+        if heavy.masked is not None:
+            masked = self.fittings[places.index(heavy.masked)]
+            if masked.flat != masked.padded:
+                self.masks.append(masked.mask(patterns[heavy.masked], self.dtype))
+                self.fills.append(1 if masked.has_rows else None)
+        padded = [x.padded for x in self.fittings] + [mask.shape for mask in self.masks]
+        self.shapes = tuple(
+            (self.each, *shape[1:]) if self.each and fill is not None else shape
+            for shape, fill in zip(padded, self.fills)
+        )
+        self.result: Fitting | None = None  # Known once a program has run.
+
+    def _row(self, shapes: list[Shape]) -> Shape:
         with tracing(None, recording=False):
-            row = first_of(self.plain(*[tensors._wrap(x, Storage()) for x in empty])).shape[1:]
-        self.whole, self.flat = leading + row, (self.fittings[0].flat[0], *row)
+            return first_of(self.plain(*map(self._blank, shapes))).shape[1:]  # type: ignore[no-any-return]
 
     def plain(self, *inputs: Any) -> Any:
         """The function itself, on the inputs that are not None, and on any mask."""
@@ -91,29 +126,38 @@ class Call:
         given = [next(left) if present else None for present in self.present]
         return self.heavy.function(*given, *left, **self.options)
 
+    def _traced(self, tracked: list[bool]) -> Traced:
+        arrays = [np.ones(shape, self.dtype) for shape in self.shapes]
+        tracked = tracked + [False] * len(self.masks)
+        return Traced(self.plain, self.tensors, arrays, tracked, self.fills if self.each else None)
+
     def run(self, inputs: list[Any]) -> Any:
-        first, recording = inputs[0], mode.recording
-        tracked = [recording and x._requires_grad for x in inputs]
-        arrays = [self.fittings[0].pad(first._array, self.heavy.fill)]
-        arrays += [fitting.pad(x._array) for fitting, x in zip(self.fittings[1:], inputs[1:])]
+        recording, tracked, arrays = mode.recording, [], []
+        for x, fitting, fill in zip(inputs, self.fittings, self.fills):
+            tracked.append(recording and x._requires_grad)
+            arrays.append(fitting.pad(x._array, fill or 0))
         arrays += self.masks
-        traced = shelf.fetch(
-            (self.key, *tracked, dtypes.default),
-            lambda: Traced(self.plain, first, arrays, tracked + [False] * len(self.masks)),
-        )
-        outputs = traced.forward(arrays)
+        traced = shelf.fetch((self.key, dtypes.default, *tracked), lambda: self._traced(tracked))
+        outputs = traced.forward(arrays, self.blocks)
         if outputs is None:
             return None
-        fitting = Fitting(self.whole, self.flat, outputs[0].shape)
-        out, storage, node = fitting.crop(outputs[0]), Storage(), None
+        if self.result is None:
+            padded = (self.flat[0], *outputs[0].shape[2:]) if self.each else outputs[0].shape
+            self.result = Fitting(self.whole, self.flat, padded)
+        out, storage, node = self.result.crop(outputs[0]), Storage(), None
         if traced.backward is not None:
-            at_hand = arrays + outputs
-            taken = [at_hand[place] for place in traced.taken]
-            node = CompiledNode(self, inputs, out, storage, Saved(traced, fitting, taken))
-        result = first._wrap(out, storage, node)
+            taken = list(map((arrays + outputs).__getitem__, traced.taken))
+            node = CompiledNode(self, inputs, out, storage, Saved(traced, taken))
+        result = self.tensors._wrap(out, storage, node)
         if not traced.several:
             return result
-        return result, *[first._adopt(x) for x in outputs[1 : traced.results]]
+        return result, *map(self.tensors._adopt, outputs[1 : traced.results])
+
+
+def _rows_in_a_block(fittings: list[Fitting], result: Shape) -> int | None:
+    rows = [math.prod(result), *[math.prod(x.padded[1:]) for x in fittings if x.has_rows]]
+    shared = sum(math.prod(x.padded) for x in fittings if not x.has_rows)
+    return rows_in_a_block(fittings[0].flat[0], max(rows), shared)
 
 
 def _is_plain(x: Any) -> bool:
@@ -123,3 +167,4 @@ def _is_plain(x: Any) -> bool:
 
 
 _plan = lru_cache(maxsize=4096)(Call)
+_token = lru_cache(maxsize=4096)(lambda *key: object())  # Which is much quicker to hash.

@@ -14,7 +14,8 @@ from ...ops.patches import whole
 from ..program.splitting import split
 from ..program.tracing import Trace
 from ..program.translate import new_trace
-from ..program.values import origins
+from ..program.values import Program, origins
+from ..runtime.blocks import BlockLauncher
 from ..runtime.launcher import Launcher
 
 
@@ -29,10 +30,18 @@ def tracing(trace: Trace | None, recording: bool = True) -> Iterator[None]:
 
 
 class Traced:
-    """The code for one function, on arrays of some shapes, of which some need a gradient."""
+    """The code for one function, on arrays of some shapes, of which some need a gradient.
+
+    With `fills`, one for each array, it runs block by block: see `BlockLauncher`.
+    """
 
     def __init__(
-        self, function: Callable[..., Any], like: Tensor, arrays: list[Array], tracked: list[bool]
+        self,
+        function: Callable[..., Any],
+        like: type[Tensor],
+        arrays: list[Array],
+        tracked: list[bool],
+        fills: list[float | None] | None,
     ) -> None:
         trace = new_trace()
         program, inputs = trace.program, []
@@ -40,6 +49,7 @@ class Traced:
             value = program.input(array.shape, array.dtype, "tracked" if wanted else "argument")
             inputs.append(like._wrap(trace.array(value, array), Storage()))
             inputs[-1]._requires_grad = wanted
+        self._fills = fills and dict(zip(program.inputs, fills))
         with tracing(trace):
             returned = QUIET.copy().run(function, *inputs)
             self.several = isinstance(returned, tuple)
@@ -47,7 +57,7 @@ class Traced:
             self.results = len(results)
             program.outputs = [trace.value(result._array) for result in results]
             self.backward: Launcher | None = None
-            self.forward = Launcher(program)
+            self.forward = self._launcher(program, program.inputs)
             if results[0]._requires_grad:
                 self._add_backward(trace, inputs, results[0])
 
@@ -67,11 +77,19 @@ class Traced:
         self.involved = [i for i, x in enumerate(values) if any(x in origins(y) for y in gradients)]
 
         halves = split(program, [g], gradients, {values[i] for i in self.reads})
-        self.forward, self.backward = Launcher(halves.forward), Launcher(halves.backward)
+        self.forward = self._launcher(halves.forward, halves.forward.inputs)
+        taken = [None if x in halves.saved else x for x in halves.taken]
+        self.backward = self._launcher(halves.backward, taken)
         # Where the backward half finds its inputs among [*inputs, *outputs] of the forward half.
         places = {values[i]: i for i in self.reads}
         places |= {x: len(inputs) + len(program.outputs) + i for i, x in enumerate(halves.saved)}
         self.taken = [places[value] for value in halves.taken[1:]]
+
+    def _launcher(self, program: Program, inputs: list[Any]) -> Launcher:
+        if not self._fills:
+            return Launcher(program)
+        # What was saved has whole blocks, even if it is an input that all of them share.
+        return BlockLauncher(program, [self._fills.get(x, 0) for x in inputs])
 
     @property
     def nbytes(self) -> int:

@@ -11,12 +11,10 @@ from ...ops.dialect import Array
 from ...ops.patches import whole
 from ...ops.pointwise import clone
 from .halves import Traced, tracing
-from .rounding import Fitting
 
 
 class Saved(NamedTuple):
     traced: Traced
-    fitting: Fitting  # Of the result.
     taken: list[Array]  # What the backward half takes, after the gradient.
 
 
@@ -24,9 +22,12 @@ class CompiledNode(Node):
     def __init__(
         self, call: Any, inputs: list[Any], out: Array, storage: Storage, saved: Saved
     ) -> None:
-        parents = [source_of(x) if x._requires_grad else None for x in inputs]
-        values = [*[x._array for x in inputs], out]
-        super().__init__(call.op, parents, values, [*[x._storage for x in inputs], storage], {})
+        parents, values, storages = [], [], []
+        for x in inputs:
+            parents.append(source_of(x) if x._requires_grad else None)
+            values.append(x._array)
+            storages.append(x._storage)
+        super().__init__(call.op, parents, [*values, out], [*storages, storage], {})
         self.call, self.saved, self.tensors = call, saved, type(inputs[0])
 
     def release(self) -> None:
@@ -36,12 +37,12 @@ class CompiledNode(Node):
     def _backward(self, g: Array, parents: Parents) -> Shares:
         if self.released:
             raise self.released_error()
-        traced, fitting, taken = self.saved
+        traced, taken = self.saved
         if mode.recording or mode.trace is not None or type(g) is not np.ndarray:
             return self._backward_by_rules(g, parents)
         self._check(traced.reads)
         assert traced.backward is not None
-        gradients = traced.backward([fitting.pad(g), *taken])
+        gradients = traced.backward([self.call.result.pad(g), *taken], self.call.blocks)
         if gradients is None:
             return self._backward_by_rules(g, parents)
         shares: Shares = []
@@ -54,7 +55,7 @@ class CompiledNode(Node):
     own_backward = staticmethod(_backward)
 
     def _check(self, places: list[int]) -> None:
-        if last_write[0] > self.time:
+        if last_write[0] > self.time and any(x and x.written > self.time for x in self.storages):
             code, count = self.call.heavy.function.__code__, len(self.parents)
             names = [name for name, given in zip(code.co_varnames, self.call.present) if given]
             for place in places:

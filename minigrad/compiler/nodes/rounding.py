@@ -5,13 +5,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...ops.dialect import Array, Shape
+from ...ops.dialect import Array, Shape, total
+
+BLOCK = 2**12  # The fewest elements that are worth a turn of a program.
 
 
 def rounded(size: int) -> int:
-    """At most an eighth larger. There are eight such sizes from each power of two to the next."""
+    """At most an eighth larger. There are eight such sizes from each power of two to the next.
+
+    The round numbers that people pick, such as 50, 100 and 1,500, are few, and stay as they are.
+    """
+    if size % 50 == 0 and len(str(size).rstrip("0")) <= 2:
+        return size
     step = 1 << max(size.bit_length() - 4, 0)
     return -(-size // step) * step
+
+
+def rows_in_a_block(rows: int, row: int, shared: int) -> int | None:
+    """For rows that never meet, of `row` elements each. None if they are best taken all at once.
+
+    Each block reads the `shared` elements, such as weights, and leaves a gradient for them.
+    """
+    ample = 1 << max((max(BLOCK, 8 * shared) // row).bit_length() - 1, 0)
+    if rows >= (4 if ample * row <= BLOCK else 8) * ample:
+        return ample  # So one program serves any number of rows.
+    if rounded(rows) == rows:
+        return None
+    # Then only the last block has to be padded. These numbers of blocks suit most threads.
+    sizes = {n: rounded(-(-rows // n)) for n in (8, 12, 16)}
+    each = sizes[min(sizes, key=lambda n: n * sizes[n])]
+    return each if each * row >= shared else None
 
 
 class Fitting(NamedTuple):
@@ -37,12 +60,16 @@ class Fitting(NamedTuple):
         rows = math.prod(leading)
         return Fitting(leading + rest, (rows, *rest), (rounded(rows), *padded))
 
+    def in_blocks(self) -> "Fitting":
+        """The same with no rows added, since only the last block will need them."""
+        return self._replace(padded=(self.flat[0], *self.padded[1:])) if self.has_rows else self
+
     def pad(self, array: Array, fill: float = 0) -> Array:
-        """A contiguous ndarray, which is no copy if it need not be."""
+        """A contiguous ndarray, which is no copy if it need not be. Its shape may be any."""
         if array.shape != self.whole:
             array = np.broadcast_to(array, self.whole)
         if self.flat == self.padded:
-            return np.asarray(array, order="C").reshape(self.flat)
+            return np.asarray(array, order="C")
         result = np.empty(self.padded, array.dtype)
         result[self._real] = array.reshape(self.flat)
         for axis, size in enumerate(self.flat):
@@ -50,6 +77,11 @@ class Fitting(NamedTuple):
         return result
 
     def crop(self, array: Array) -> Array:
+        if array.ndim > len(self.flat):  # It comes in blocks.
+            if not self.has_rows:  # Each has its share of a sum.
+                array = total(array, (0,))
+            elif len(array) * array.shape[1] > self.flat[0] or self.flat != self.padded:
+                array = array.reshape(-1, *array.shape[2:])[: self.flat[0]]
         if self.flat != self.padded:
             array = np.asarray(array[self._real], order="C")
         return array if array.shape == self.whole else array.reshape(self.whole)

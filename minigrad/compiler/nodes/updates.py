@@ -14,31 +14,38 @@ from ..runtime.launcher import Launcher
 from . import shelf
 
 
-def update_compiled(optimizer: Any, group: Any, param: Array, grad: Array, **state: Array) -> None:
-    """Does what `optimizer.update` does."""
-    arrays = [param, grad, *state.values()]
-    if not _are_dense(arrays) or not (param.dtype is FLOAT or param.dtype is DOUBLE):
-        optimizer.update(group, param, grad, **state)
-        return
-    forms = [(x.size, x.dtype) for x in arrays]
-    variants = shelf.fetch((type(optimizer), *state, *forms), Variants)
-    for read_settings, launcher in variants:
-        if (numbers := read_settings(group)) is not None:
-            launcher([*arrays, *numbers])
+class CompiledUpdate:
+    """Does what `optimizer.update` does, for one group during one step."""
+
+    def __init__(self, optimizer: Any) -> None:
+        self.optimizer = optimizer
+        self.read: dict[str, Any] = {}  # The settings are the same for each parameter.
+
+    def __call__(self, group: Any, param: Array, grad: Array, **state: Array) -> None:
+        arrays, key = [param, grad, *state.values()], [type(self.optimizer), *state]
+        dense = param.dtype is FLOAT or param.dtype is DOUBLE
+        for x in arrays:
+            dense = dense and type(x) is np.ndarray and x.flags.carray
+            key += x.size, x.dtype
+        if not dense:
+            self.optimizer.update(group, param, grad, **state)
             return
-    variants.append(_traced(optimizer.update, group, arrays, list(state)))
-    read_settings, launcher = variants[-1]
-    launcher([*arrays, *read_settings(group)])
+        variants = shelf.fetch(tuple(key), Variants)
+        for source, read_settings, launcher in variants:
+            if source not in self.read:
+                self.read[source] = read_settings(group)
+            if (numbers := self.read[source]) is not None:
+                launcher(arrays + numbers)
+                return
+        variants.append(_traced(self.optimizer.update, group, arrays, list(state)))
+        _, read_settings, launcher = variants[-1]
+        launcher(arrays + read_settings(group))
 
 
-class Variants(list[tuple[Callable[[Any], Any], Launcher]]):
+class Variants(list[tuple[str, Callable[[Any], Any], Launcher]]):
     """A program for each set of terms that settings such as `weight_decay` switch on."""
 
     nbytes = 0  # An update needs no memory of its own.
-
-
-def _are_dense(arrays: list[Array]) -> bool:
-    return all(type(x) is np.ndarray and x.flags.carray for x in arrays)
 
 
 class Settings:
@@ -74,4 +81,4 @@ def _traced(update: Any, group: Any, arrays: list[Array], names: list[str]) -> A
     trace.program.writes = {x: y.memory.value for x, y in ends if y.memory.value is not x}
     numbers, tests = ", ".join(trace.numbers), " and ".join(guards.tests)
     source = f"lambda group: [{numbers}] if {tests} else None"
-    return eval(source, guards.scope), Launcher(trace.program)
+    return f"{source} {guards.scope}", eval(source, guards.scope), Launcher(trace.program)

@@ -95,10 +95,15 @@ def _with_own_memory(
     chains = {old: _updates_of(old, new) for old, new in program.writes.items()}
     writes = {new: old for old, new in program.writes.items() if chains[old]}
     taken.update(*chains.values())
-    # Rows that are added into a table go straight into the result.
-    outputs = [own(value, value.op in UPDATES and bool(value.indices)) for value in program.outputs]
+    outputs = [own(value, _suits_any_layout(value)) for value in program.outputs]
     writes |= {own(new, False): old for old, new in program.writes.items() if not chains[old]}
     return outputs, writes
+
+
+def _suits_any_layout(value: Value) -> bool:
+    """Whether this is an update that can go straight into a result, as rows into a table can."""
+    sliced = value.op == "put" and all(view.kind == "index" for view in value.detail)
+    return sliced or (value.op in UPDATES and bool(value.indices))
 
 
 def _updates_of(old: Value, new: Value) -> list[Value]:

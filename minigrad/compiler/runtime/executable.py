@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from ...ops.dialect import Array
 from ...ops.memory import aligned_zeros
 from ..cpu import machine
-from ..cpu.kernel import SCRATCH, STATUS, Kernel
+from ..cpu.kernel import STATUS, Kernel
 from ..cpu.layout import Buffer
 from ..cpu.lowering import Lowering, NumPyCall
 from ..errors import CompileError
@@ -21,9 +21,9 @@ from ..program.fusion import fuse
 from ..program.simplifying import simplified
 from ..program.values import Program, Value
 from . import loading
-from .workers import runtime
-
-REUSE_UP_TO = 4  # A buffer takes over spare memory of up to this many times its size.
+from .chaining import Chain, chained
+from .memory import Arena
+from .workers import MOST_ADDRESSES, runtime
 
 
 class Executable:
@@ -34,54 +34,101 @@ class Executable:
     """
 
     def __init__(self, program: Program, fixed: dict[Value, Array], threads: int) -> None:
-        target = machine.host()
-        lowered = Lowering(fuse(simplified(program)), target, threads)
-        self.notes = lowered.notes
+        lowered = self._lowered(program, threads)
+        self.crew, self._notes = lowered.crew, dict(zip(lowered.tasks, lowered.notes))
         self.kernels = [task for task in lowered.tasks if isinstance(task, Kernel)]
-        self.threads = max((kernel.parts for kernel in self.kernels), default=1)
-        self.functions = loading.load_kernels([kernel.text for kernel in self.kernels], target)
+        loaded = loading.load_kernels([kernel.text for kernel in self.kernels], lowered.target)
+        self.functions = dict(zip(self.kernels, loaded))
 
         used = {value: lowered.inputs[value] for value in program.inputs if value in lowered.inputs}
         self.numbers = [value for value in used if value.detail[0] == "number"]
         self.given = [value for value in used if value not in fixed and value not in self.numbers]
-        passed = [used[value] for value in self.given] + [out.buffer for out in lowered.outputs]
+        self.passed = self._passed(
+            [*map(used.get, self.given), *(x.buffer for x in lowered.outputs)]
+        )
         # A call writes the ndarrays' ids and the numbers here, all in one go.
-        self.arguments = aligned_zeros((len(passed) + len(self.numbers),), np.int64)
-        self.pack = struct.Struct(f"{len(passed)}q{len(self.numbers)}d").pack_into
-        numbers = self.arguments.view(np.float64)[len(passed) :]
+        self.arguments = aligned_zeros((len(self.passed) + len(self.numbers),), np.int64)
+        self.pack = struct.Struct(f"{len(self.passed)}q{len(self.numbers)}d").pack_into
+        numbers = self.arguments.view(np.float64)[len(self.passed) :]
 
         self.memory = {used[value]: array for value, array in fixed.items() if value in used}
         self.memory |= {used[value]: numbers[i : i + 1] for i, value in enumerate(self.numbers)}
-        self.memory |= _allocate(lowered.tasks, {*passed, *self.memory})
-        self.slots = {buffer: slot for slot, buffer in enumerate([*passed, *self.memory])}
-        addresses = [0] * len(passed) + [array.ctypes.data for array in self.memory.values()]
+        self._allocate(lowered.tasks)
+        self.slots = {buffer: slot for slot, buffer in enumerate([*self.passed, *self.memory])}
         self.tables: list[Array] = []
+        addresses = [0] * len(self.passed) + [x.ctypes.data for x in self.memory.values()]
         self.addresses = self._table(addresses)
-        self.stages = self._stages(lowered.tasks, len(passed))
+        self.threads = 1  # The most that any launch takes.
+        self.stages = self._stages(lowered.tasks)
 
-    def _table(self, numbers: list[Any]) -> int:
+    @property
+    def notes(self) -> list[str]:
+        """What each task does, in words."""
+        return list(self._notes.values())
+
+    def _lowered(self, program: Program, threads: int | None) -> Lowering:
+        return Lowering(fuse(simplified(program)), machine.host(), threads)
+
+    def _passed(self, buffers: list[Any]) -> list[Buffer]:
+        return buffers
+
+    def _allocate(self, tasks: list[Kernel | NumPyCall], copies: int = 1) -> None:
+        self.arena = Arena(tasks, {*self.passed, *self.memory}, self.crew.threads)
+        block = aligned_zeros((copies * self.arena.size,), np.uint8)
+        self.nbytes = block.nbytes
+        for buffer, start in self.arena.offsets.items():
+            self.memory[buffer] = np.ndarray(buffer.size, buffer.dtype, block, start)
+        used = [buffer for task in tasks for buffer in task.buffers]
+        self.memory |= {x: x.constant for x in used if x.constant is not None}
+        # With cache lines of its own, since all threads read it.
+        self.memory[STATUS] = aligned_zeros((128,), np.int64)
+        self.memory[STATUS][1] = self.arena.scratch
+
+    def _table(self, numbers: Sequence[Any]) -> int:
         self.tables.append(np.array(numbers, np.int64))
         return int(self.tables[-1].ctypes.data)
 
-    def _stages(self, tasks: list[Kernel | NumPyCall], passed: int) -> list[Any]:
+    def _stages(self, tasks: list[Kernel | NumPyCall]) -> list[Any]:
         """Each run of kernels as a plan for `runtime.ll`, with the NumPy calls between them."""
-        functions = iter(self.functions)
         stages: list[Any] = []
         run: Any
         for kind, run in groupby(tasks, type):
             if kind is NumPyCall:
                 stages += map(self._numpy_stage, run)
                 continue
-            rows: list[int] = []
-            for kernel in run:
-                slots = self._table(
-                    [(self.slots[b], at * b.dtype.itemsize) for b, at in kernel.arrays]
-                )
-                rows += [next(functions).address, slots, kernel.parts]
-            plan = [self._table(rows), len(rows) // 3, self.addresses]
-            plan += [self.memory[STATUS].ctypes.data, passed, self.arguments.ctypes.data]
-            stages.append(ctypes.c_void_p(self._table([*plan, runtime().mailboxes.ctypes.data])))
+            launches = self._launches(list(run))
+            self.tables.append(launches)
+            status, objects = self.memory[STATUS].ctypes.data, self.arguments.ctypes.data
+            plan = launches.ctypes.data, len(launches), self.addresses, status, len(self.passed)
+            stages.append(ctypes.c_void_p(self._table(runtime().plan(*plan, objects))))
         return stages
+
+    def _launches(self, kernels: list[Kernel]) -> Array:
+        chains = chained(kernels, self.crew.threads, lambda x: self.arena.offsets.get(x, x))
+        return np.array(list(map(self._launch, chains)), np.int64)
+
+    def _launch(self, chain: Chain) -> list[int]:
+        parts = self.crew.parts(sum(kernel.cycles for kernel in chain.kernels), chain.pieces)
+        self.threads = max(self.threads, parts)
+        for i, kernel in enumerate(chain.kernels):
+            how = f", {parts} threads" * (parts > 1) + ", with the loop above" * (i > 0)
+            self._notes[kernel] = self._notes[kernel].replace(":", how + ":", 1)
+        if len(chain.kernels) == 1 and chain.pieces == parts:
+            return [*self._call(chain.kernels[0]), parts]
+        moves = []
+        if chain.pieces > parts and len(self.slots) <= MOST_ADDRESSES:
+            fleeting = chain.fleeting(self.arena.users).items()
+            moves = [(self.slots[buffer], -step, step, -1) for buffer, step in fleeting]
+        return [runtime().chain, self._chain(chain.kernels, chain.pieces, moves), parts]
+
+    def _call(self, kernel: Kernel) -> tuple[int, int]:
+        slots = [(self.slots[buffer], at * buffer.dtype.itemsize) for buffer, at in kernel.arrays]
+        return self.functions[kernel].address, self._table(slots)
+
+    def _chain(self, kernels: list[Kernel], pieces: int, moves: list[Any]) -> int:
+        """What `chain.ll` takes."""
+        calls, moved = self._table(list(map(self._call, kernels))), self._table(moves)
+        return self._table([calls, len(kernels), pieces, moved, len(moves), len(self.slots)])
 
     def _numpy_stage(self, task: NumPyCall) -> Callable[[list[Array]], None]:
         memory, slots = self.memory, self.slots
@@ -103,28 +150,3 @@ class Executable:
             result[...] = made
 
         return stage
-
-
-def _allocate(tasks: list[Kernel | NumPyCall], placed: set[Buffer]) -> dict[Buffer, Array]:
-    """Memory for the buffers that have none. One that is finished with passes its memory on,
-    which keeps a training step's working set small enough for the caches."""
-    scratch = max((task.scratch for task in tasks if isinstance(task, Kernel)), default=0)
-    memory = {STATUS: aligned_zeros((1,), np.int64), SCRATCH: aligned_zeros((scratch,), np.uint8)}
-    last_use = {buffer: task for task in tasks for buffer in task.buffers}
-    blocks: dict[Buffer, Array] = {}
-    spare: list[Array] = []
-    for task in tasks:
-        for buffer in task.buffers:
-            if buffer.constant is not None:
-                memory[buffer] = buffer.constant
-            elif buffer not in placed and buffer not in memory:
-                size = buffer.size * buffer.dtype.itemsize
-                fitting = [
-                    i for i, block in enumerate(spare) if size <= block.size <= REUSE_UP_TO * size
-                ]
-                blocks[buffer] = (
-                    spare.pop(fitting[-1]) if fitting else aligned_zeros((size,), np.uint8)
-                )
-                memory[buffer] = blocks[buffer][:size].view(buffer.dtype)
-        spare += [blocks.pop(b) for b in task.buffers if b in blocks and last_use[b] is task]
-    return memory

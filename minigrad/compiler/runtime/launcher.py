@@ -21,35 +21,40 @@ class Launcher:
     def __init__(self, program: Program) -> None:
         self.program, self.threads = program, threads.count
         self.lock = threading.Lock()  # An executable has one set of buffers.
+        self.forms = [(value.shape, value.dtype) for value in program.outputs]
         self.nbytes = 0
         _all.add(self)
 
+    def _compiled(self) -> Executable:
+        return Executable(self.program, {}, self.threads)
+
     @cached_property
     def _ready(self) -> tuple[Executable, list[int], list[int]]:
-        executable = Executable(self.program, {}, self.threads)
-        self.nbytes = sum(array.nbytes for array in executable.memory.values())
+        executable, self._workers = self._compiled(), runtime()
+        self.nbytes = executable.nbytes
         place = {value: i for i, value in enumerate(self.program.inputs)}
         arrays, numbers = executable.given, executable.numbers
         return executable, [place[x] for x in arrays], [place[x] for x in numbers]
 
-    def __call__(self, inputs: Sequence[Array]) -> list[Array] | None:
+    def __call__(self, inputs: Sequence[Array], blocks: int = 1) -> list[Array] | None:
         """The outputs, or None if a check failed. Each input is a contiguous ndarray or a float."""
-        outputs = [np.empty(value.shape, value.dtype) for value in self.program.outputs]
+        outputs = [np.empty(shape, dtype) for shape, dtype in self.forms]
         with self.lock:
-            executable, arrays, numbers = self._ready
-            passed = [inputs[i] for i in arrays] + outputs
-            executable.pack(
-                executable.arguments, 0, *map(id, passed), *[inputs[i] for i in numbers]
-            )
-            workers = runtime()
-            if workers.threads < executable.threads:
-                workers.hire(executable.threads)
-            for stage in executable.stages:
-                if callable(stage):
-                    stage(passed)
-                elif workers.run(stage):
-                    return None
-        return outputs
+            return outputs if self._run(inputs, outputs) else None
+
+    def _run(self, inputs: Sequence[Array], outputs: list[Array]) -> bool:
+        executable, arrays, numbers = self._ready
+        take, workers = inputs.__getitem__, self._workers
+        passed = [*map(take, arrays), *outputs]
+        executable.pack(executable.arguments, 0, *map(id, passed), *map(take, numbers))
+        if workers.threads < executable.threads:
+            workers.hire(executable.threads)
+        for stage in executable.stages:
+            if callable(stage):
+                stage(passed)
+            elif workers.run(stage):
+                return False
+        return True
 
 
 _all: weakref.WeakSet[Launcher] = weakref.WeakSet()

@@ -21,7 +21,8 @@ define internal void @call(ptr %launch, ptr %addresses, i64 %part) {
   %fields = load %Launch, ptr %launch
   %kernel = extractvalue %Launch %fields, 0
   %slots = extractvalue %Launch %fields, 1
-  call void %kernel(ptr %addresses, ptr %slots, i64 %part)
+  %parts = extractvalue %Launch %fields, 2
+  call void %kernel(ptr %addresses, ptr %slots, i64 %part, i64 %part, i64 %parts)
   ret void
 }
 
@@ -79,7 +80,7 @@ run:
   br label %wait
 idle:
   %more = add i32 %waits, 1
-  %awake = icmp ult i32 %more, 60
+  %awake = icmp ult i32 %more, 200
   br i1 %awake, label %wait, label %tired
 tired:
   %attempt = cmpxchg ptr %box, i64 0, i64 3 acq_rel monotonic

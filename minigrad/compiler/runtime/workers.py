@@ -18,9 +18,13 @@ from ...threads import MOST_THREADS
 from ..cpu import machine
 from .loading import load
 
+# A chain that moves addresses copies them to the stack. Windows wants a warning of over 4 KB there.
+MOST_ADDRESSES = 448
+
 
 def source() -> str:
-    text = Path(__file__).with_name("runtime.ll").read_text()
+    text = "".join(Path(__file__).with_name(x).read_text() for x in ("runtime.ll", "chain.ll"))
+    text = text.replace("MOST_ADDRESSES", str(MOST_ADDRESSES))
     return text.replace("OBJECT_HEADER", str(object.__basicsize__))
 
 
@@ -36,7 +40,8 @@ class Runtime:
             ("PyThread_acquire_lock", "PyThread_release_lock", "give_way"), needed
         ):
             llvm.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
-        self.functions = run, work = load(source(), ["run", "work"], machine.host())
+        self.functions = run, work, chain = load(source(), ["run", "work", "chain"], machine.host())
+        self.chain = chain.address
         # ctypes lets go of Python's global lock for the length of each call.
         self.run: Any = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(run.address)
         self._work = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(work.address)
@@ -45,6 +50,12 @@ class Runtime:
         self.threads = 1
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_workers)
+
+    def plan(
+        self, launches: int, count: int, addresses: int, flag: int, given: int, objects: int
+    ) -> list[int]:
+        """The numbers of a `%Plan`, which is what `run` takes."""
+        return [launches, count, addresses, flag, given, objects, self.mailboxes.ctypes.data]
 
     def hire(self, threads: int) -> None:
         """Have workers for `threads` parts, the caller's included."""

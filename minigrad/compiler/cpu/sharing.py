@@ -1,0 +1,66 @@
+"""How a kernel's work is cut into pieces, and how many threads take them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..program.fusion import Group
+from .layout import Axis, Place, extent
+
+# Unless its largest loop has this much work for each, a program's threads lose more in handing
+# arrays over than they gain. It allows for cores that share no cache.
+CYCLES_A_THREAD = 25_000
+# Once the arrays are spread over the cores, it is a lone thread that has to fetch them.
+ONCE_SPREAD = 1 / 25
+
+
+class Crew(NamedTuple):
+    """The threads of one program."""
+
+    threads: int
+    large: bool  # Whether its kernels should be able to run in pieces.
+
+    @staticmethod
+    def of(groups: list[Group], threads: int | None, lanes: int) -> Crew:
+        useful = int(max(map(_rough_cycles, groups), default=0) / lanes / CYCLES_A_THREAD)
+        return Crew(min(threads, 2 * useful), True) if threads and useful > 1 else Crew(1, False)
+
+    def parts(self, cycles: float, jobs: int) -> int:
+        return max(1, min(self.threads, jobs, int(cycles / (CYCLES_A_THREAD * ONCE_SPREAD))))
+
+
+def _rough_cycles(group: Group) -> float:
+    """Without vectors. A core does two multiply-adds a cycle, or else mostly waits for memory."""
+    terms = 0
+    for value in group.members:
+        if value.op == "product":
+            (a, _), (of_a, _, of_out) = value.args, value.detail
+            terms = math.prod(n for n, letter in zip(a.shape, of_a) if letter not in of_out)
+    return math.prod(group.domain) * (max(terms / 2, 12) + len(group.members))
+
+
+class Cut(NamedTuple):
+    """The loops that a kernel's pieces divide among them, in jobs of `unit` turns each."""
+
+    axes: Sequence[Axis] = ()
+    unit: int = 1
+
+    @property
+    def jobs(self) -> int:
+        return math.ceil(extent(self.axes) / self.unit)
+
+    def reach(self, place: Place, pieces: int) -> list[tuple[int, int]]:
+        """For each piece, bounds on the bytes of a buffer that it reaches through `place`."""
+        spans = [stride * (size - 1) for stride, size in zip(place.strides, place.shape)]
+        low = place.offset + sum(span for span in spans if span < 0)
+        high = place.offset + sum(span for span in spans if span > 0) + 1
+        outermost, itemsize = self.axes[0], place.buffer.dtype.itemsize
+        stride, inner = max(outermost.strides.get(place, 0), 0), extent(self.axes[1:])
+        each, bounds = math.ceil(self.jobs / pieces) * self.unit, []
+        for first in range(0, pieces * each, each):
+            before = first // inner
+            after = max(outermost.size - math.ceil((first + each) / inner), 0)
+            bounds.append(((low + before * stride) * itemsize, (high - after * stride) * itemsize))
+        return bounds

@@ -1,0 +1,79 @@
+; A kernel made of others. It takes each piece of its share through all of them in turn.
+
+; Its calls and their number, how many pieces, its moves and their number, how many addresses.
+%Chain = type { ptr, i64, i64, ptr, i64, i64 }
+%Call = type { ptr, ptr }                             ; kernel, slots
+; A buffer that lies elsewhere for each piece and thread: its slot, the bytes that it moves by for
+; each piece and for each thread, and a slot that replaces it in the last piece, unless that is -1.
+%Move = type { i64, i64, i64, i64 }
+
+define void @chain(ptr %addresses, ptr %chain, i64 %part, i64 %share, i64 %shares) {
+start:
+  %fields = load %Chain, ptr %chain
+  %calls = extractvalue %Chain %fields, 0
+  %call_count = extractvalue %Chain %fields, 1
+  %pieces = extractvalue %Chain %fields, 2
+  %moves = extractvalue %Chain %fields, 3
+  %move_count = extractvalue %Chain %fields, 4
+  %address_count = extractvalue %Chain %fields, 5
+  %before = mul i64 %share, %pieces
+  %after = add i64 %before, %pieces
+  %first = udiv i64 %before, %shares
+  %end = udiv i64 %after, %shares
+  %moving = icmp ne i64 %move_count, 0
+  %copy = alloca [MOST_ADDRESSES x ptr]
+  %own = select i1 %moving, ptr %copy, ptr %addresses
+  br i1 %moving, label %copy_address, label %next_piece
+copy_address:
+  %k = phi i64 [ 0, %start ], [ %next_k, %copy_address ]
+  %from = getelementptr ptr, ptr %addresses, i64 %k
+  %to = getelementptr ptr, ptr %copy, i64 %k
+  %address = load ptr, ptr %from
+  store ptr %address, ptr %to
+  %next_k = add i64 %k, 1
+  %more_addresses = icmp ult i64 %next_k, %address_count
+  br i1 %more_addresses, label %copy_address, label %next_piece
+next_piece:
+  %piece = phi i64 [ %first, %start ], [ %first, %copy_address ], [ %following, %finished ]
+  %following = add i64 %piece, 1
+  %is_last = icmp eq i64 %following, %pieces
+  br i1 %moving, label %move, label %work
+move:
+  %j = phi i64 [ 0, %next_piece ], [ %next_j, %move ]
+  %move_at = getelementptr %Move, ptr %moves, i64 %j
+  %how = load %Move, ptr %move_at
+  %slot = extractvalue %Move %how, 0
+  %each_piece = extractvalue %Move %how, 1
+  %each_thread = extractvalue %Move %how, 2
+  %last_slot = extractvalue %Move %how, 3
+  %for_piece = mul i64 %each_piece, %piece
+  %for_thread = mul i64 %each_thread, %part
+  %for_both = add i64 %for_piece, %for_thread
+  %has_last = icmp sge i64 %last_slot, 0
+  %replaced = and i1 %is_last, %has_last
+  %source = select i1 %replaced, i64 %last_slot, i64 %slot
+  %distance = select i1 %replaced, i64 0, i64 %for_both
+  %source_at = getelementptr ptr, ptr %addresses, i64 %source
+  %unmoved = load ptr, ptr %source_at
+  %moved = getelementptr i8, ptr %unmoved, i64 %distance
+  %moved_at = getelementptr ptr, ptr %copy, i64 %slot
+  store ptr %moved, ptr %moved_at
+  %next_j = add i64 %j, 1
+  %more_moves = icmp ult i64 %next_j, %move_count
+  br i1 %more_moves, label %move, label %work
+work:
+  %i = phi i64 [ 0, %next_piece ], [ 0, %move ], [ %next_i, %work ]
+  %call_at = getelementptr %Call, ptr %calls, i64 %i
+  %call = load %Call, ptr %call_at
+  %kernel = extractvalue %Call %call, 0
+  %slots = extractvalue %Call %call, 1
+  call void %kernel(ptr %own, ptr %slots, i64 %part, i64 %piece, i64 %pieces)
+  %next_i = add i64 %i, 1
+  %more_calls = icmp ult i64 %next_i, %call_count
+  br i1 %more_calls, label %work, label %finished
+finished:
+  %more_pieces = icmp ult i64 %following, %end
+  br i1 %more_pieces, label %next_piece, label %done
+done:
+  ret void
+}

@@ -1,0 +1,87 @@
+"""Large eager products, on the same threads as all other machine code.
+
+BLAS has threads of its own, which keep spinning after each product. A loop that went back and
+forth between those and ours would leave each with half of the cores.
+"""
+
+import ctypes
+import struct
+import threading
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ... import threads
+from ...ops.dialect import Array
+from ...ops.memory import aligned_zeros, keep_freed_memory
+from ..cpu import machine, sharing
+from ..cpu.any_product import COLUMNS, ROWS, STACK, AnyProduct, Sizes, scratch_size, tile_shape
+from . import loading
+from .workers import runtime
+
+
+def multiply(a: Array, b: Array, bias: Array | None) -> Array:
+    """`a @ b + bias`, for matrices or equal stacks of one float dtype, and a dense row or None."""
+    key = a.dtype, threads.count, machine.host
+    if (multiplier := _own.multipliers.get(key)) is None:
+        multiplier = _own.multipliers[key] = Multiplier(a.dtype, threads.count)
+    out = np.empty((*a.shape[:-1], b.shape[-1]), a.dtype)
+    if a.ndim > 2:
+        a, b = a.reshape(-1, *a.shape[-2:]), b.reshape(-1, *b.shape[-2:])
+    multiplier(a, b if b.itemsize in b.strides[-2:] else np.ascontiguousarray(b), bias, out)
+    return out
+
+
+class _Own(threading.local):
+    """Each of Python's threads has its own tables and scratch memory."""
+
+    def __init__(self) -> None:
+        self.multipliers: dict[Any, Multiplier] = {}
+
+
+_own = _Own()
+
+
+@cache
+def _kernel(target: machine.Target, dtype: np.dtype[Any]) -> loading.EntryPoint:
+    return loading.load_kernels([AnyProduct(target, dtype).text], target)[0]
+
+
+class Multiplier:
+    def __init__(self, dtype: np.dtype[Any], count: int) -> None:
+        keep_freed_memory()
+        target, self.threads, self.workers = machine.host(), count, runtime()
+        self.height, self.width = tile_shape(target, dtype)
+        self.least_share = 2 * target.lanes(dtype) * sharing.CYCLES_A_THREAD  # Multiplications.
+        self.zeros = np.zeros(target.lanes(dtype), dtype)
+        self.scratch = aligned_zeros((count * scratch_size(target, dtype),), dtype)
+        # A call writes all of this in one go: a launch, four ndarrays' ids, and the sizes.
+        self.table: Array = np.zeros(3 + 4 + len(Sizes._fields), np.int64)
+        self.pack, at = struct.Struct(f"{len(self.table)}q").pack_into, self.table.ctypes.data
+        self.launch = _kernel(target, dtype).address, at + 8 * 7
+        self.addresses = np.array([0, 0, 0, 0, self.scratch.ctypes.data, 0], np.int64)
+        addresses = self.addresses.ctypes.data  # The 0 after them is a flag that is never raised.
+        self.tables = np.array(
+            self.workers.plan(at, 1, addresses, addresses + 8 * 5, 4, at + 8 * 3)
+        )
+        self.plan = ctypes.c_void_p(self.tables.ctypes.data)
+
+    def __call__(self, a: Array, b: Array, bias: Array | None, out: Array) -> None:
+        (rows, terms), columns, size = a.shape[-2:], b.shape[-1], a.itemsize
+        stack, a_step, b_step = (len(a), a.strides[0], b.strides[0]) if a.ndim > 2 else (1, 0, 0)
+        parts = min(self.threads, out.size * terms // self.least_share) or 1
+        if self.workers.threads < parts:
+            self.workers.hire(parts)
+        # Threads that share out rows each pack all of `b`, and the others each read all of `a`.
+        by_rows = rows >= columns or rows >= 32 * self.height
+        shared = STACK if stack % parts == 0 or stack >= 4 * parts else ROWS if by_rows else COLUMNS
+        (a_row, a_term), (b_term, b_column) = a.strides[-2:], b.strides[-2:]
+        self.pack(
+            self.table, 0, *self.launch, parts,
+            id(a), id(b), id(self.zeros if bias is None else bias), id(out),
+            stack, rows, terms, columns,
+            a_step // size, a_row // size, a_term // size,
+            b_step // size, b_term // size, b_column // size, bias is not None, shared,
+        )  # fmt: skip
+        self.workers.run(self.plan)
