@@ -9,7 +9,7 @@ from ..ops import pointwise as ops
 from ..ops import special
 from ..ops.dialect import require
 from .methods import binary, heavy_unary, reflected, unary
-from .operands import Operand, copy_to_array, plain
+from .operands import Operand, copy_to_array, plain, setting
 from .properties import Properties
 
 _BOUND, _WHOLE_BOUND = (int, float, type(None)), (int, type(None))
@@ -214,9 +214,9 @@ class Elementwise(Properties):
         if not self.is_floating_point():
             return self.clone()
         largest = _LARGEST[self._array.dtype]
-        high = largest if posinf is None else plain(posinf)
-        low = -largest if neginf is None else plain(neginf)
-        return self._apply(special.nan_to_num, self, nan=plain(nan), posinf=high, neginf=low)
+        high = largest if posinf is None else setting(posinf)
+        low = -largest if neginf is None else setting(neginf)
+        return self._apply(special.nan_to_num, self, nan=setting(nan), posinf=high, neginf=low)
 
 
 def _is_comparable(other: Any) -> bool:

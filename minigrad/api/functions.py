@@ -90,7 +90,7 @@ def searchsorted(
     side = "right" if right else side or "left"
     if edges.ndim == 1:
         return adopt(np.searchsorted(edges, x, side))
-    if edges.shape[:-1] != x.shape[:-1]:
+    if not edges.ndim or edges.shape[:-1] != x.shape[:-1]:
         raise ShapeError(f"searchsorted needs a row of values for each row of {edges.shape}")
     plain = type(edges) is type(x) is np.ndarray
     search: Any = np.ndarray.searchsorted if plain else np.searchsorted  # Which starts slowly.

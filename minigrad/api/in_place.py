@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable
 from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
+
 from ..core import dtypes
 from ..core.grad_mode import no_grad
 from ..core.op import ShapeError
+from ..core.tensor import QUIET, Tensor, mode
 from ..core.views import renew
 from ..core.writes import ALL, is_recorded, write
 from .dims import sizes_of
@@ -24,14 +27,31 @@ class Method(Protocol):
     def __call__(self, x: T, /, *args: Any, **kwargs: Any) -> T: ...
 
 
-def in_place(function: Callable[..., Any]) -> Method:
-    """Turn `add` into `add_`."""
+def _overwritten(ufunc: np.ufunc, x: Tensor, other: Any) -> bool:
+    """Have NumPy write straight into `x`, if that is all there is to do, as in `w -= step`."""
+    array, operand = x._array, other._array if isinstance(other, Tensor) else other
+    if type(array) is not np.ndarray or array.dtype.kind != "f" or not array.flags.writeable:
+        return False
+    if type(operand) is np.ndarray:
+        fits = operand.dtype is array.dtype and operand.shape == array.shape
+    else:
+        fits = type(operand) in (int, float)
+    if fits := fits and mode.on_forward is None:
+        QUIET.copy().run(ufunc, array, operand, array)
+        x._storage.touch()
+    return fits
+
+
+def in_place(function: Callable[..., Any], ufunc: np.ufunc | None = None) -> Method:
+    """Turn `add` into `add_`. `ufunc` does the same as `function` given one operand."""
 
     def method(x: T, /, *args: Any, **kwargs: Any) -> T:
         # The op may save `x` for its gradient, so give it a copy that will not be overwritten.
         if is_recorded(x, *args, *kwargs.values()):
             old = x.clone()
             result = function(old, *[old if arg is x else arg for arg in args], **kwargs)
+        elif ufunc and len(args) == 1 and not kwargs and _overwritten(ufunc, x, args[0]):
+            return x
         else:
             result = function(x, *args, **kwargs)
         if result._array.shape != x._array.shape:
@@ -54,10 +74,10 @@ def in_place(function: Callable[..., Any]) -> Method:
 
 
 class InPlace(Random):
-    add_ = __iadd__ = in_place(Random.add)
-    sub_ = __isub__ = in_place(Random.sub)
-    mul_ = __imul__ = in_place(Random.mul)
-    div_ = __itruediv__ = in_place(Random.div)
+    add_ = __iadd__ = in_place(Random.add, np.add)
+    sub_ = __isub__ = in_place(Random.sub, np.subtract)
+    mul_ = __imul__ = in_place(Random.mul, np.multiply)
+    div_ = __itruediv__ = in_place(Random.div, np.divide)
     pow_ = __ipow__ = in_place(Random.pow)
     remainder_ = __imod__ = in_place(Random.remainder)
     floor_divide_ = __ifloordiv__ = in_place(Random.floor_divide)

@@ -77,6 +77,15 @@ def plain(x: Any) -> Any:
     return x.item() if isinstance(x, np.generic) else x
 
 
+def setting(x: Any) -> Any:
+    """An argument that is a plain number, such as `alpha`. It may come in a Tensor."""
+    if not isinstance(x, Operands):
+        return plain(x)
+    if x._requires_grad:
+        raise TypeError("this argument is a plain number and gets no gradient: use item()")
+    return x._array.item()
+
+
 def copy_to_array(data: Any, dtype: DType | None = None) -> Array:
     """A fresh array of `data`. Python floats get the default dtype; arrays keep their own."""
     if isinstance(data, Tensor):

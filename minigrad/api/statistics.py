@@ -8,6 +8,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.op import ShapeError
 from ..core.views import alone
+from ..ops.shortcuts import all_finite
 from .dims import Dims, axis_of
 from .keys import checked
 from .matrices import Matrices
@@ -21,7 +22,8 @@ class Histogram(NamedTuple):
 
 class Statistics(Matrices):
     def nansum(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return self.nan_to_num(0.0, math.inf, -math.inf).sum(dim, keepdim)
+        numbers = self if all_finite(self._array) else self.masked_fill(self.isnan(), 0)
+        return numbers.sum(dim, keepdim)
 
     def nanmean(self, dim: Dims = None, keepdim: bool = False) -> Self:
         return self.nansum(dim, keepdim) / (self == self).sum(dim, keepdim)

@@ -9,7 +9,7 @@ from ..api import Operand, ShapeError, Tensor, apply, as_operand, where
 from ..api.creation import zeros
 from ..api.in_place import in_place
 from ..api.methods import heavy_unary
-from ..api.operands import plain
+from ..api.operands import plain, setting
 from ..heavy import heavy
 from ..ops import activations
 from ..ops import pointwise as ops
@@ -59,7 +59,7 @@ def relu6(input: Operand, inplace: bool = False) -> Tensor:
 def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     if inplace:
         return _overwrite(elu, input, alpha)
-    return _elu(as_operand(input), alpha=plain(alpha))
+    return _elu(as_operand(input), alpha=setting(alpha))
 
 
 @heavy("elu", "*")
@@ -78,7 +78,7 @@ def celu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
         return _overwrite(celu, input, alpha)
     if alpha == 0:
         raise ValueError("celu divides by alpha, so it cannot be 0")
-    return _elu(as_operand(input), alpha=plain(alpha), width=plain(alpha))
+    return _elu(as_operand(input), alpha=setting(alpha), width=setting(alpha))
 
 
 def silu(input: Operand, inplace: bool = False) -> Tensor:
@@ -112,7 +112,7 @@ def _gelu(x: Tensor, *, approximate: str) -> Tensor:
 
 def softplus(input: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(beta * x)) / beta, or just x where beta * x is above the threshold."""
-    return _softplus(as_operand(input), beta=plain(beta), threshold=plain(threshold))
+    return _softplus(as_operand(input), beta=setting(beta), threshold=setting(threshold))
 
 
 @heavy("softplus", "*")

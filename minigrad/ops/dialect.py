@@ -241,8 +241,13 @@ def add_at(target: Array, key: Key, values: Array) -> None:
         target[key] += values
     elif (flat := flattened(target, key)) is not None:  # np.add.at is quick only in one dimension.
         rows, places = flat
-        if rows.ndim > 1:  # Whole rows, as in an embedding.
-            places = places[..., None] * rows[0].size + np.arange(rows[0].size)
-        np.add.at(rows.reshape(-1), places.reshape(-1), values.reshape(-1))
+        width, rows, values = rows[0].size, rows.reshape(-1), values.reshape(-1)
+        paired = width % 2 == 0 and rows.dtype == np.float32 == values.dtype
+        if paired and values.size >= MANY:  # As complex numbers, they are added two at a time.
+            rows, values = rows.view(np.complex64), np.ascontiguousarray(values).view(np.complex64)
+            width //= 2
+        if width > 1:  # Whole rows, as in an embedding.
+            places = places[..., None] * width + np.arange(width)
+        np.add.at(rows, places.reshape(-1), values)
     else:
         np.add.at(target, key, values)

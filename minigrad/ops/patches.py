@@ -7,13 +7,14 @@ hand patches on as they are, so `table.T[i]` costs a row too.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.op import Op
-from .dialect import Array, Key, Shape, StandIn, add_at, scatter_add
+from .dialect import MANY, Array, Key, Shape, StandIn, add_at, scatter_add
 
 DEEPEST = 16  # Views of views. A loop of `x = x[1:]` must not nest patches without end.
 
@@ -66,9 +67,17 @@ class Patches:
         return patched if self.rest is None else patched + self.rest
 
     def passes(self, op: Op) -> bool:
-        """Whether the op's rule can have these as they are."""
-        sparse = type(op) is ViewOp and self.rest is None and self.depth < DEEPEST
-        return sparse and not any(map(_has_stand_in, zip(self.keys, self.values)))
+        """Whether the op's rule should have these as they are. Only a few are quicker so."""
+        if type(op) is not ViewOp or self.rest is not None or self.depth >= DEEPEST:
+            return False
+        if any(map(_has_stand_in, zip(self.keys, self.values))):
+            return False
+        return MANY + 32 * self.size < math.prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        """How many numbers the patches hold."""
+        return sum(values.size for values in self.values)
 
     # What np.transpose and np.reshape call.
 

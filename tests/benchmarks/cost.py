@@ -45,6 +45,11 @@ def read_rows(count):
     sum(table[row] for row in range(count)).sum().backward()
 
 
+def read_rows_through_a_view(count):
+    table = minigrad.ones(count, WIDTH, requires_grad=True) * 2
+    sum(table.T[:, row] for row in range(count)).sum().backward()
+
+
 def read_rows_one_pass_each(count):
     table = minigrad.ones(count, WIDTH, requires_grad=True)
     for row in range(count):
@@ -65,14 +70,23 @@ def assign_rows_from_rows(count):
     table.sum().backward()
 
 
+def add_to_rows(count):
+    table, w = minigrad.zeros(count, WIDTH), minigrad.ones(1, WIDTH, requires_grad=True)
+    for row in range(count):
+        table.index_add_(0, [row], w)
+    table.sum().backward()
+
+
 JOBS = [
     chain,
     second_order,
     wide,
     read_rows,
+    read_rows_through_a_view,
     read_rows_one_pass_each,
     assign_rows,
     assign_rows_from_rows,
+    add_to_rows,
 ]
 
 

@@ -57,6 +57,8 @@ def test_shortcuts(source, dtype):
     "source",
     [
         "odd.argsort(stable=True), odd.argsort(stable=True, descending=True), odd.topk(8).values",
+        "odd.clamp(min=odd.flip(1)), odd.clamp(max=odd.flip(0)), odd.nan_to_num(T.tensor(2.0))",
+        "z = odd.clone().requires_grad_(); T.autograd.grad(z.nansum(), z)",
         "odd.clamp(-1, 0), odd.relu(), odd ** 3, odd ** -2, odd.trunc(), odd.where(x > 0, 0)",
         "1 / odd.where(x > 0, -0.0), 1 / odd.where(x > 0, odd.flip(1))",
         "T.full((4, 300), -inf).topk(3).indices.diff().ne(0), T.cdist(y, y).diagonal() * 0",
@@ -106,6 +108,12 @@ def test_fitted_polynomials_are_accurate_up_to_their_ends(name, end):
     x = minigrad.tensor(np.float32([*np.linspace(-end, end, 9001), *FAR, 1 - 2**-24]))
     exact = getattr(x.double(), name)()
     np.testing.assert_allclose(getattr(x, name)(), exact.float(), 4e-7, 1e-44)
+
+
+def test_integers_become_floats_before_they_can_wrap_or_round():
+    small, large = minigrad.tensor([[2, 3]], dtype=minigrad.uint8).T
+    np.testing.assert_allclose(small.hypot(large), [13**0.5], 1e-6)
+    np.testing.assert_allclose(small.logaddexp(large), [np.logaddexp(2, 3)], 1e-6)
 
 
 def test_topk_takes_the_first_of_equal_elements():
