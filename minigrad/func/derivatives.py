@@ -8,13 +8,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..api import Tensor, as_operand, enable_grad, wrap
-from ..autograd import passes
+from ..api import Tensor, adopt, as_operand, enable_grad, wrap
+from ..api.call_marks import mark_backward
+from ..api.gradients import towards
 from ..autograd.tangents import pushed, vector_for
 from ..autograd.variables import has_outer_derivative, variable
+from ..core.backward import backward, owned
 from ..core.grad_mode import set_grad_enabled
 from ..core.tensor import mode, source_of, tick
 from ..trees import changed, leaves, matched, rebuilt
+from .batching.batched import is_unshared
 
 Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | tuple[int, ...]
@@ -53,11 +56,19 @@ class Run:
 
     def pulled(self, vectors: dict[int, Tensor], retain_graph: bool = True) -> list[Tensor]:
         """The gradient of each input, given those of some outputs by their places."""
-        places = [i for i in vectors if self.outputs[i].requires_grad]
-        ends, starts = [self.outputs[i] for i in places], [vectors[i] for i in places]
-        recorded = self._is_recorded(vectors)
-        retain = retain_graph or recorded
-        return passes.grad(ends, self.inputs, starts, retain, recorded, materialize_grads=True)
+        recorded, began, found = self._is_recorded(vectors), tick(), {}
+        ends = [(self.outputs[i], v) for i, v in vectors.items() if self.outputs[i].requires_grad]
+        starts = [(y, y._start(v, recorded)) for y, v in ends]
+
+        def deliver(x: Tensor, g: Any, taken: set[int]) -> None:
+            # Copying the gradients of all the examples would take longer than computing them.
+            found[x] = adopt(g) if is_unshared(g, taken) else owned(x, g, taken)
+            mark_backward(found[x], began)
+
+        if self.inputs:
+            wanted = towards(self.inputs, starts)
+            backward(starts, retain_graph or recorded, recorded, wanted, deliver)
+        return [found[x] if x in found else x.new_zeros(x.shape) for x in self.inputs]
 
     def pushed(self, vectors: dict[int, Tensor]) -> list[Tensor]:
         """The tangent of each output, given those of some inputs by their places."""

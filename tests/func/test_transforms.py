@@ -250,6 +250,15 @@ def test_indices_that_were_made_under_vmap_serve_a_later_pass():
     assert_compiles(gradient, minigrad.rand(4), minigrad.rand(3, 2), minigrad.tensor([2, 0]))
 
 
+def test_gradients_under_vmap_share_no_memory():
+    def both(a, b):
+        first, second = grad(lambda a, b: ((a + b).reshape(-1) ** 2).sum(), (0, 1))(a, b)
+        return first.mul_(2), second
+
+    x = minigrad.ones(3, 2, 2)
+    assert_close(vmap(both)(x, x), (8 * x, 4 * x))
+
+
 def test_each_column_of_a_jacobian_may_have_its_own_draws():
     def scaled(a, b):
         return {"y": (a.sum() + b) * minigrad.rand(()).expand(2)}, a

@@ -8,6 +8,7 @@ import numpy as np
 from ...ops.dialect import Array, Shape, StandIn
 
 _ARRAYS = (np.ndarray, StandIn)
+_PLAIN = {int, float, slice, str, type(None)}
 RAGGED = (
     "under vmap, {} would give each example a result of another shape. Keep the shape, and set "
     "what you do not want to 0 with minigrad.where."
@@ -33,7 +34,7 @@ def with_arrays(x: Any, change: Callable[[Array], Any]) -> Any:
     if isinstance(x, _ARRAYS):
         return change(x)
     if type(x) is tuple or type(x) is list:
-        return type(x)([with_arrays(part, change) for part in x])
+        return type(x)([part if type(part) in _PLAIN else with_arrays(part, change) for part in x])
     if type(x) is dict:
         return {name: with_arrays(part, change) for name, part in x.items()}
     return x
@@ -41,7 +42,8 @@ def with_arrays(x: Any, change: Callable[[Array], Any]) -> Any:
 
 def lead_of(n: int, values: Any) -> Shape:
     """The sizes of the batch axes, once the arrays are broadcast together."""
-    return np.broadcast_shapes(*[x.shape[:n] for x in arrays_in(values)])
+    leads = {x.shape[:n] for x in arrays_in(values)}
+    return leads.pop() if len(leads) == 1 else np.broadcast_shapes(*leads)
 
 
 def widened(n: int, x: Array, ndim: int) -> Array:

@@ -9,10 +9,10 @@ from functools import cached_property, partial
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ...core.tensor import Tensor
-from ...ops.dialect import Array, Shape, StandIn, contiguous, total
+from ...ops.array_like import ArrayLike
+from ...ops.dialect import Array, Shape, contiguous, total
 from ...ops.products import einsum
 from ...trees import changed
 from . import index_rules, rules
@@ -35,7 +35,7 @@ class Level:
 Levels = tuple[Level, ...]
 
 
-class Batched(StandIn, NDArrayOperatorsMixin):
+class Batched(ArrayLike):
     """`data` starts with an axis for each of the `levels`, the oldest first.
 
     Such an axis has size 1 for as long as all the examples agree. A write can make it grow, if the
@@ -100,17 +100,6 @@ class Batched(StandIn, NDArrayOperatorsMixin):
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def T(self) -> Array:
-        return np.transpose(self)
-
-    @property
-    def mT(self) -> Array:
-        return np.swapaxes(self, -2, -1)
-
-    def reshape(self, *shape: Any) -> Array:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
-
     def transpose(self, *axes: Any) -> Array:
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
@@ -122,7 +111,7 @@ class Batched(StandIn, NDArrayOperatorsMixin):
             return self
         return _result(self.data.astype(dtype, order), self.levels)
 
-    def __getattr__(self, name: str) -> Any:
+    def attribute(self, name: str) -> Any:
         if name in ("flags", "itemsize"):
             return getattr(self.data, name)
         if name == "strides":
@@ -130,9 +119,6 @@ class Batched(StandIn, NDArrayOperatorsMixin):
         if name in _METHODS:
             return partial(getattr(np, name), self)
         raise AttributeError(f"under vmap, an array has no `{name}`: use NumPy's functions")
-
-    def __len__(self) -> int:
-        return self.shape[0]
 
     def __getitem__(self, key: Any) -> Array:
         key = index_rules.as_key(key)
@@ -148,18 +134,11 @@ class Batched(StandIn, NDArrayOperatorsMixin):
             raise RuntimeError(_SHARED_TARGET.format(self.shape))
         _call(index_rules.assign, self, key, values)
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        (out,) = kwargs.pop("out", (None,))
-        function = ufunc if method == "__call__" else getattr(ufunc, method)
-        result = self.__array_function__(function, (), inputs, kwargs)
-        if out is None or result is NotImplemented:
-            return result
-        self._indexable(out)[...] = result
-        return out
+    def _outranked(self, args: Any) -> bool:
+        """A Tensor among the arguments goes first, so that it can record the op."""
+        return any(isinstance(x, Tensor) for x in args)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if _outranked(args):
-            return NotImplemented
+    def run(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if function in _QUESTIONS:
             return _QUESTIONS[function](*args)
         if function in (np.dot, np.matmul) and np.ndim(args[0]) == np.ndim(args[1]) == 2:
@@ -179,30 +158,11 @@ class Batched(StandIn, NDArrayOperatorsMixin):
     def _shown(self) -> Array:
         return self.data
 
-    # Its values are one example's only while all the examples agree.
-
-    def _agreed(self) -> Array:
+    def known(self, use: str) -> Array:
+        """Its values are one example's only while all the examples agree."""
         if any(size != 1 for size in self.lead):
             _refuse_to_read(self)
         return np.reshape(self.data, self.shape)
-
-    def item(self) -> Any:
-        return self._agreed().item()
-
-    def tolist(self) -> Any:
-        return self._agreed().tolist()
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self._agreed(), dtype)
-
-    def __bool__(self) -> bool:
-        return bool(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __index__(self) -> int:
-        return self.item().__index__()  # type: ignore[no-any-return]
 
 
 class LateProduct(Batched):
@@ -221,9 +181,8 @@ class LateProduct(Batched):
 
 
 _METHODS = {
-    "sum", "mean", "prod", "max", "min", "argmax", "argmin", "any", "all", "std", "var", "cumsum",
-    "cumprod", "argsort", "clip", "round", "copy", "dot", "ravel", "squeeze", "swapaxes", "take",
-    "repeat", "diagonal", "trace",
+    "prod", "var", "cumsum", "cumprod", "argsort", "clip", "round", "dot", "ravel", "squeeze",
+    "take", "repeat", "diagonal", "trace",
 }  # fmt: skip
 _QUESTIONS: dict[Any, Any] = {
     np.shape: lambda x: x.shape,
@@ -255,11 +214,6 @@ def _refuse_to_read(x: Batched) -> NoReturn:
     )
 
 
-def _outranked(args: Any) -> bool:
-    """A Tensor among the arguments goes first, so that it can record the op."""
-    return any(isinstance(x, Tensor) for x in args)
-
-
 def _levels_of(tree: Any) -> Levels:
     held = {x.levels for x in arrays_in(tree) if isinstance(x, Batched)}
     return held.pop() if len(held) == 1 else tuple(sorted(set().union(*held)))
@@ -267,7 +221,7 @@ def _levels_of(tree: Any) -> Levels:
 
 def _call(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Run a batching rule on the data of its arguments, each with an axis for every level."""
-    levels = _levels_of([*args, *kwargs.values()])
+    levels = _levels_of((*args, *kwargs.values()))
     given = with_arrays(args, line_up := partial(lined_up, levels=levels))
     found = rule(len(levels), *given, **(kwargs and with_arrays(kwargs, line_up)))
     if isinstance(found, tuple | list):
@@ -277,11 +231,22 @@ def _call(rule: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 def _result(data: Array, levels: Levels) -> Array:
     """A constant that was made under a vmap is an ordinary array again once that has ended."""
-    kept = [i for i, level in enumerate(levels) if not level.closed or data.shape[i] == level.size]
-    if len(kept) < len(levels):
+    if any(level.closed for level in levels):
+        kept = [i for i, x in enumerate(levels) if not x.closed or data.shape[i] == x.size]
         data = np.reshape(data, (*[data.shape[i] for i in kept], *data.shape[len(levels) :]))
         levels = tuple(levels[i] for i in kept)
     return Batched(data, levels) if levels else data
+
+
+def is_unshared(x: Array, taken: set[int]) -> bool:
+    """Whether `x` fills memory of its own, which is not `taken` yet. If so, it is now."""
+    if not isinstance(x, Batched) or type(data := x.data) is not np.ndarray:
+        return False
+    memory = data if data.base is None else data.base
+    if id(memory) in taken or not data.flags.carray or data.size != np.size(memory):
+        return False
+    taken.add(id(memory))
+    return True
 
 
 def released(x: Array) -> Array:
