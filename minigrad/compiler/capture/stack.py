@@ -27,6 +27,7 @@ _BORROWED = 1  # From Python 3.14 on, this bit marks a reference that is not cou
 # An object that is never freed, such as None, must have that bit. Earlier versions have neither.
 _is_immortal = getattr(sys, "_is_immortal", lambda value: False)
 _word_at = ctypes.c_size_t.from_address
+_reference_at = ctypes.py_object.from_address
 _hold = ctypes.PYFUNCTYPE(None, ctypes.c_size_t)(("Py_IncRef", ctypes.pythonapi))
 _let_go = ctypes.PYFUNCTYPE(None, ctypes.c_size_t)(("Py_DecRef", ctypes.pythonapi))
 _ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD",
@@ -123,8 +124,10 @@ def _record_of(frame: Any) -> int:
 
 
 def _object_at(address: int) -> Any:
-    pointer = _word_at(address).value & ~_BORROWED
-    return ctypes.py_object.from_buffer(ctypes.c_size_t(pointer)).value if pointer else NULL
+    word = _word_at(address).value
+    if not word & _BORROWED:
+        return _reference_at(address).value if word else NULL
+    return ctypes.cast(word - _BORROWED, ctypes.py_object).value if word > _BORROWED else NULL
 
 
 def check_python() -> None:

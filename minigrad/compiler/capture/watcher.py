@@ -36,7 +36,7 @@ class Watcher:
         self._set_aside = set_aside  # Has code run for real, or as part of the trace again.
         self._aside = 0
         self._live: dict[FrameType, Callable[..., Any]] = {}
-        self._origins: dict[int, tuple[origins.Origin, Any]] = {}  # By the id of a module's dict.
+        self._unwatched: dict[int, Any] = {}  # The globals of the engine's modules, by id.
         self._other: Any = None  # The trace function that was there before.
         self._hook = self._on_call
 
@@ -74,10 +74,12 @@ class Watcher:
         self._set_aside(self._aside > 0)
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
-        known = self._origins.get(id(scope := frame.f_globals))
-        if known is None:
-            known = self._origins[id(scope)] = origins.of_scope(scope), scope
-        origin = known[0]
+        """Nearly all calls are the engine's. So those are passed by at once."""
+        return None if id(frame.f_globals) in self._unwatched else self._enter(frame)
+
+    def _enter(self, frame: FrameType) -> Any:
+        if (origin := origins.of_scope(scope := frame.f_globals)) is origins.ENGINE:
+            self._unwatched[id(scope)] = scope
         if origin is origins.ENGINE or self._aside:
             return None
         if scope.get("__name__") in _IMPORTER:
@@ -106,6 +108,9 @@ class Watcher:
         return until_return
 
     def _follow(self, running: Running, frame: FrameType, event: str, arg: Any) -> None:
+        if event == "opcode" and running.next is None and frame.f_lasti not in running.steps:
+            running.stepped = True
+            return
         if event == "opcode" and frame.f_lasti in running.under_way[1:]:
             return  # Some versions of Python stop both before a prefix and after it.
         then, running.next = running.next, None
