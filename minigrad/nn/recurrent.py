@@ -88,12 +88,8 @@ class _Recurrent(Module):
     def __init__(self, mode: str, input_size: int, hidden_size: int, bias: bool) -> None:
         if input_size < 1 or hidden_size < 1:
             raise ValueError(f"both sizes must be 1 or more, not {input_size} and {hidden_size}")
-        self.mode, self.input_size, self.hidden_size, self.bias = (
-            mode,
-            input_size,
-            hidden_size,
-            bias,
-        )
+        self.mode, self.bias = mode, bias
+        self.input_size, self.hidden_size = input_size, hidden_size
 
     def _add_weights(self, suffix: str, inputs: int, device: Any, dtype: Any) -> None:
         sums = KINDS[self.mode][1] * self.hidden_size

@@ -53,8 +53,17 @@ def plain_steps(step: Turn, carry: Tensors, xs: Tensors, rows: range) -> Steps:
     return Steps(len(rows), carry, [stack(column) for column in columns], outline)
 
 
+def plain_flat(
+    step: Turn, carries: int, count: int, length: int, reverse: bool, inputs: Tensors
+) -> Tensors:
+    """The last carries and the outputs, from inputs that start with carries and then sequences."""
+    rows = range(length)[:: -1 if reverse else 1]
+    steps = plain_steps(step, inputs[:carries], inputs[carries : carries + count], rows)
+    return [*steps.carry, *steps.outputs]
+
+
 def plain_rows(cell: Cell, carries: int, count: int, reverse: bool, inputs: Tensors) -> Tensors:
-    """The last carries and the outputs, from so many carries, `count` sequences, and weights."""
+    """The same for a cell, whose weights follow the `count` sequences."""
     # ONNX has ops for whole recurrent layers.
     if hasattr(mode.trace, "cell") and (
         found := mode.trace.cell(cell, carries, count, reverse, inputs)
@@ -65,9 +74,8 @@ def plain_rows(cell: Cell, carries: int, count: int, reverse: bool, inputs: Tens
     def step(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors, None]:
         return *cell.step(carry, x, weights), None
 
-    rows = range(len(xs[0]))[:: -1 if reverse else 1]
-    steps = plain_steps(step, inputs[:carries], cell.prepare(xs, weights), rows)
-    return [*steps.carry, *steps.outputs]
+    given = [*inputs[:carries], *cell.prepare(xs, weights)]
+    return plain_flat(step, carries, count, len(xs[0]), reverse, given)
 
 
 def check_alike(forms: list[tuple[Any, list[Any]]]) -> None:

@@ -13,6 +13,7 @@ import minigrad
 from minigrad import func, nn, optim, scan, study
 from minigrad.autograd import grad
 from minigrad.compiler import set_stance
+from minigrad.compiler.capture import programs
 from minigrad.compiler.cpu import machine
 from minigrad.compiler.loops.repeater import Repeater
 from minigrad.nn import functional as F
@@ -597,6 +598,17 @@ def test_a_new_length_needs_no_new_code_and_no_more_python(loop, monkeypatch):
     monkeypatch.setattr(machine, "machine_code", None)
     monkeypatch.setattr("minigrad.compiler.loops.driver.Executable", None)
     assert calls(1000 + STEPS) < calls(STEPS) + 30
+
+
+def test_under_compile_a_new_length_traces_one_step_again_and_only_so_often(loop, monkeypatch):
+    monkeypatch.setattr(programs, "MOST_PROGRAMS", 3)
+    compiled = minigrad.compile(lambda xs: grad(loop(xs).sum(), [loop.w]))
+    with pytest.warns(minigrad.EagerWarning, match="shape of xs keeps changing"):
+        for length in (20, 300, 30, 40, 50):
+            xs = leaf(length, 2, 3).detach()
+            assert_close(compiled(xs), grad(loop(xs).sum(), [loop.w]))
+    assert_ran(compiled, machine_code=3, eager=2)
+    assert max(text.count("\n") for text in compiled.explain().split("\n\n")) < 40
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer")

@@ -12,7 +12,9 @@ The rule is that whatever a trace reads is guarded, known never to change, or re
       engine_calls, builtin_calls, lookups, opaque_functions        the calls that need more
       outer_objects, outer_state       what is older than the call: reading it leaves `guards`
       inputs           its arrays, which Tensors show to one thread through `private_fields`
-    scans              `scan`: its `closures`, `loop_bodies`, their `surroundings`, a `rehearsal`
+    scans, lone_scans  `scan` within a compiled function, and by itself
+      closures, loop_bodies, surroundings        whether one traced step stands for all
+      rehearsal        for a scan of no steps
     results, replay    the code that takes the function's place
       backward_half    for results that keep their graph: a `compiled_graph`, and `graph_copies`
 """

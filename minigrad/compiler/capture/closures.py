@@ -6,6 +6,7 @@ from __future__ import annotations
 import dis
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
+from itertools import islice
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -77,9 +78,7 @@ def _open_function(x: FunctionType) -> tuple[list[Any], Any, Any]:
     def build(held: list[Any], made: Any) -> Any:
         left = iter(held)
         closure = tuple(CellType(next(left)) if has else CellType() for has in filled)
-        function = FunctionType(
-            code, scope, None, tuple(next(left) for _ in range(form[3])), closure
-        )
+        function = FunctionType(code, scope, None, tuple(islice(left, form[3])), closure)
         function.__kwdefaults__ = dict(zip(form[4], left)) or None
         vars(function).update(zip(form[5], left))
         for each in (code, *closure):

@@ -19,17 +19,8 @@ from .outer_state import OuterState
 
 # Beside a tensor of floats, these take any number as a float.
 _ARITHMETIC = {
-    "add",
-    "sub",
-    "mul",
-    "div",
-    "clamp",
-    "addcmul",
-    "addcdiv",
-    "lerp",
-    "fill",
-    "full_like",
-}
+    "add", "sub", "mul", "div", "clamp", "addcmul", "addcdiv", "lerp", "fill", "full_like",
+}  # fmt: skip
 _AS_ARRAY = (np.array, np.asarray, np.ascontiguousarray)
 
 

@@ -65,11 +65,9 @@ class Input:
 
 
 class Inputs:
-    def __init__(
-        self, trace: Trace, guards: Guards, history: History | None, symbolic: bool
-    ) -> None:
+    def __init__(self, trace: Trace, guards: Guards, history: History, caution: int) -> None:
         self.trace, self.guards = trace, guards
-        self.state = OuterState(guards, history, symbolic, self._of_ndarray)
+        self.state = OuterState(guards, history, caution, self._of_ndarray)
         self.all: list[Input] = []
         # For loops: each use of a `.grad`, whether that was a read, and its value.
         self.gradient_uses: list[tuple[Input, bool, Any]] = []

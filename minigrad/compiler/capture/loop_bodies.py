@@ -120,10 +120,8 @@ class Body:
         carried |= {hidden.placeholder: memory.value for memory, hidden in self.written.items()}
         for gradient in self.gradients.values():
             carried[placeholder(trace, gradient, "state")] = trace.value(gradient._array)
-        ys, effects = (
-            [trace.value(y._array) for y in self.ys],
-            program.effects[self._first_effect :],
-        )
+        ys = [trace.value(y._array) for y in self.ys]
+        effects = program.effects[self._first_effect :]
         sliced, ends = self._starts[count:], [*carried.values(), *ys, *effects]
 
         places = [*range(count), *range(len(carried), len(carried) + len(ys))]

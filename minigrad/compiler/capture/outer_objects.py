@@ -79,17 +79,14 @@ class History:
 
 
 class OuterObjects:
-    """With `symbolic`, a number becomes a Symbol even if it has never changed. The program, and so
-    its rounding, then does not depend on the `history`. With none, nothing is taken to change."""
+    """A number becomes a Symbol even if it has never changed, so that the program's rounding does
+    not depend on the `history`. A trace may need a number's very value, though. So with a `caution`
+    of 1 only what has changed is a variable, and with 2 not even that."""
 
     def __init__(
-        self,
-        guards: Guards,
-        history: History | None,
-        symbolic: bool,
-        traced: Callable[[Outer], Tracer],
+        self, guards: Guards, history: History, caution: int, traced: Callable[[Outer], Tracer]
     ) -> None:
-        self.guards, self.history, self.symbolic = guards, history, symbolic
+        self.guards, self.history, self.caution = guards, history, caution
         self.has_steady_symbols = False
         self.known: dict[int, Outer] = {}  # By the id of the object, and by that of its copy.
         self.uses = 0  # How often it has read or assigned anything but code.
@@ -142,7 +139,7 @@ class OuterObjects:
         if id(value) in self.known or not self._varies(holder, place, value):
             self.guards.holds(source, value, label)
             self.meet(value, label)
-            if self.symbolic and _is_operand(holder, value):
+            if not self.caution and _is_operand(holder, value):
                 self.has_steady_symbols = True
                 return Symbol(self.guards, source, value, label, steady=True)
         elif is_number(value):
@@ -168,11 +165,11 @@ class OuterObjects:
         if holder.variable and (data or issubclass(kind, Tensor)):
             return True  # These are what a caller passes anew each time.
         short = data and issubclass(kind, tuple) and len(value) <= LONGEST_TUPLE
-        if self.symbolic and short and any(_is_operand(holder, x) for x in value):
+        if not self.caution and short and any(_is_operand(holder, x) for x in value):
             return True  # So that each item is read by itself.
         if not (data or kind is Tensor or is_number(value) or _is_record(value)):
             return False
-        if self.history is not None and self.history.varies(place, value):
+        if self.caution < 2 and self.history.varies(place, value):
             return True
         self._constants[place] = value
         return False
@@ -194,7 +191,7 @@ class OuterObjects:
             holder.copy[key] = value
         old = self._constants.get(place := holder.place_of(key), value)
         new_kind = type(value.example if type(value) is Symbol else value)
-        if self.history is not None and old is not value and type(old) is new_kind:
+        if self.caution < 2 and old is not value and type(old) is new_kind:
             self.history.changing.add(place)  # As with a counter, the next call will find another.
             self.outdated = True
 

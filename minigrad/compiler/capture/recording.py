@@ -43,12 +43,9 @@ class Lessons:
 
 
 class Capture:
-    """With a `caution` of 1, only numbers that have changed are variables, and with 2 none are."""
-
     def __init__(self, lessons: Lessons, caution: int = 0) -> None:
         self.lessons, self.guards, self.trace = lessons, Guards(), new_trace()
-        history = lessons.history if caution < 2 else None
-        self.inputs = Inputs(self.trace, self.guards, history, symbolic=not caution)
+        self.inputs = Inputs(self.trace, self.guards, lessons.history, caution)
         self.state, self.trace.owner = self.inputs.state, self
         self.calls = calls = Calls(self.state)
         self.watcher = Watcher(Instructions(calls), self._set_aside)

@@ -81,12 +81,8 @@ def instructions(code: CodeType) -> Iterator[Instruction]:
         start = step.offset if start is None else start
         if step.opname != "EXTENDED_ARG":
             if step.offset in depths:
-                said = (
-                    step.opname,
-                    step.arg,
-                    step.argval,
-                    step.argrepr.removeprefix("bool(").strip(")"),
-                )
+                sign = step.argrepr.removeprefix("bool(").strip(")")
+                said = step.opname, step.arg, step.argval, sign
                 top, offsets = bottom + depths[step.offset], range(start, step.offset + 1)
                 yield Instruction(*said, top, _effect(step, jump=False), offsets)
             start = None

@@ -43,7 +43,7 @@ class LoopCall(NamedTuple):
         outputs = [jobs.joined(x, int(i >= carries)) for i, x in enumerate(results[:count])]
         if code.tracked:
             at_hand = dict(zip([*loop.inputs, *code.saved], [*inputs, *results[count:]]))
-            node = LoopNode(self, parents, at_hand, outputs)
+            node: Any = LoopNode(self, parents, at_hand, outputs)
             node.plain_loop = plain
             makers = {i: LoopOutput(node, i, outputs[i]) for i in code.tracked}
             if code.gradient is None:
@@ -151,9 +151,6 @@ class LoopNode(Node):
 
 
 class LoopOutput(OutputNode):
-    def __init__(self, loop: Any, position: int, value: Array) -> None:
-        super().__init__(loop, position, value)
-
     def unfuse(self) -> None:
         """Turn into the last op of the plain loop, which `study` can then show."""
         loop = self.parents[0] if self.parents else None

@@ -24,11 +24,7 @@ CACHED_BYTES = 2**20  # Larger weights outgrow a core's cache, so threads share 
 
 
 def run_rows(
-    cell: Cell,
-    carry: Tensors,
-    xs: Tensors,
-    weights: Tensors,
-    reverse: bool,
+    cell: Cell, carry: Tensors, xs: Tensors, weights: Tensors, reverse: bool
 ) -> Tensors | None:
     """The last carry and the stacked outputs, or None if the loop has to run as it stands."""
     inputs, dtype = [*carry, *xs, *weights], carry[0].dtype
