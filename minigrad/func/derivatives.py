@@ -13,7 +13,7 @@ from ..api.call_marks import mark_backward
 from ..api.gradients import towards
 from ..autograd.tangents import pushed, vector_for
 from ..autograd.variables import has_outer_derivative, variable
-from ..core.backward import backward, owned
+from ..core.backward import Starts, backward, owned
 from ..core.grad_mode import set_grad_enabled
 from ..core.tensor import mode, source_of, tick
 from ..trees import changed, leaves, matched, rebuilt
@@ -58,9 +58,9 @@ class Run:
         """The gradient of each input, given those of some outputs by their places."""
         recorded, began, found = self._is_recorded(vectors), tick(), {}
         ends = [(self.outputs[i], v) for i, v in vectors.items() if self.outputs[i].requires_grad]
-        starts = [(y, y._start(v, recorded)) for y, v in ends]
+        starts: Starts = [(y, y._start(v, recorded)) for y, v in ends]
 
-        def deliver(x: Tensor, g: Any, taken: set[int]) -> None:
+        def deliver(x: Any, g: Any, taken: set[int]) -> None:
             # Copying the gradients of all the examples would take longer than computing them.
             found[x] = adopt(g) if is_unshared(g, taken) else owned(x, g, taken)
             mark_backward(found[x], began)

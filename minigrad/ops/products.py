@@ -48,7 +48,8 @@ def einsum(a: Array, b: Array, letters: tuple[str, str, str]) -> Array:
         x = x.transpose([of_x.index(letter) for letter in batch + down + across])
         return x.reshape([math.prod(sizes[s] for s in part) for part in (batch, down, across)])
 
-    product = dot(matrices(a, of_a, rows, summed), matrices(b, of_b, summed, columns))
+    left, right = matrices(a, of_a, rows, summed), matrices(b, of_b, summed, columns)
+    product = left * right if left.shape[2] == 1 else dot(left, right)  # BLAS is slow on one term.
     order = batch + rows + columns
     return product.reshape([sizes[s] for s in order]).transpose([order.index(s) for s in of_out])
 

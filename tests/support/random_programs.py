@@ -34,7 +34,8 @@ def recurrent(kind, x, gates, reverse):
     return steps.outputs[0] if hidden % 2 else steps.carry[-1]
 
 
-SCOPE = dict(minigrad=minigrad, F=functional, assign=assign, recurrent=recurrent, s_=np.s_)
+SCOPE = {"minigrad": minigrad, "F": functional, "s_": np.s_}
+SCOPE |= {"assign": assign, "recurrent": recurrent}
 
 
 def numbers(seed, shape, dtype, spread):

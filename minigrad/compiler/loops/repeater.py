@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -69,7 +68,8 @@ class Repeater:
             result[...] = start
         for result in results[carries + len(self.loop.stacked) :]:
             result.fill(0)
-        arrays = [*results, *map(np.asarray, inputs[carries:], self._dtypes, repeat("C"))]
+        given = zip(inputs[carries:], self._dtypes)
+        arrays = [*results, *[np.asarray(x, dtype, "C") for x, dtype in given]]
         try:
             crew = self._idle.pop()
         except IndexError:
