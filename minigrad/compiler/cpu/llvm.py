@@ -21,6 +21,11 @@ def type_name(dtype: np.dtype[Any], lanes: int = 0) -> str:
     return f"<{lanes} x {name}>" if lanes else name
 
 
+@cache
+def _whole_numbers(numbers: tuple[int, ...]) -> str:
+    return f"<{len(numbers)} x i32> <{', '.join(f'i32 {number}' for number in numbers)}>"
+
+
 def _arithmetic(on_floats: str, on_integers: str, unit: int | None = None) -> Any:
     def method(a: Reg, b: Any) -> Reg:
         if a.dtype.kind != "f" and type(b) is int and b == unit:
@@ -125,8 +130,7 @@ class Reg:
 
     def shuffle(self, picks: Sequence[int], other: Reg | None = None) -> Reg:
         """Pick lanes from this vector followed by `other`, or by zeros."""
-        mask = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
-        text = f"shufflevector {self}, {other or self.like(0)}, {mask}"
+        text = f"shufflevector {self}, {other or self.like(0)}, {_whole_numbers(tuple(picks))}"
         return self.code.emit(self.dtype, len(picks), text)
 
     def permuted(self, picks: Reg) -> Reg:
@@ -253,6 +257,8 @@ class Code:
         return result
 
     def number(self, x: Any, dtype: Any, lanes: int = 0) -> Reg:
+        if type(x) is int and x == 0:  # As most are.
+            return Reg(self, np.dtype(dtype), lanes, "zeroinitializer")
         x = np.asarray(x).astype(dtype)
         if x.dtype in (np.float32, np.float64):
             text = "0x" + struct.pack(">d", float(x)).hex()

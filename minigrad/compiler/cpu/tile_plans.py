@@ -181,6 +181,8 @@ def _tilings(plan: Product, target: Target) -> Iterator[Product]:
         sums = min(target.vectors - vectors - 1, MOST_SUMS)
         tallest = min(sums // vectors, extent(plan.rows), 12)
         for height in range(tallest, 0, -1):
+            if 2 * height <= tallest and plan.rows[-1].size % height:
+                continue  # Twice as tall would do all that this does.
             tiled = replace(plan, height=height, vectors=vectors)
             if extent(plan.columns) * tiled.panel_bytes > PANEL_BYTES:
                 tiled = replace(tiled, batch=plan.batch + plan.columns, columns=[])
