@@ -26,13 +26,13 @@ def may_compile() -> bool:
 
 
 def _large_product(a: Array, b: Array, bias: Array | None) -> Array | None:
-    """With a single row or column, reading the matrix is all the work, and NumPy is as quick."""
+    """`a @ b + bias` as machine code, for floats in equal stacks, unless both are vectors."""
     if type(b) is not np.ndarray or not may_compile():
         return None
     dtype, stack = a.dtype, a.shape[:-2]
     if (dtype is not FLOAT and dtype is not DOUBLE) or b.dtype is not dtype:
         return None
-    if b.shape[:-1] != (*stack, a.shape[-1]) or 1 in (a.shape[-2], b.shape[-1]):
+    if b.shape[:-1] != (*stack, a.shape[-1]) or a.shape[-2] == 1 == b.shape[-1]:
         return None
     if not (a.flags.aligned and b.flags.aligned):
         return None

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.op import Op
 from .dialect import Array, StandIn, overridable
 
-LARGE_PRODUCT = 2**19  # Multiplications. From here on, BLAS would start threads of its own.
+LARGE_PRODUCT = 400_000  # Multiplications. Soon after this, BLAS would start threads of its own.
 # `heavy.py` adds a way to run those as machine code. It returns None for what it cannot take.
 large_ways: list[Callable[[Array, Array, Array | None], Array | None]] = []
 

@@ -111,7 +111,7 @@ class Product:
         # They also share out the first of many axes among threads, so that should stay outermost.
         inside_out = (0 in self.along.dims) * (1 if len(self.body.domain) > 2 else 0.2)
         # And threads that cut the rows evenly keep to the same rows from one kernel to the next.
-        ragged = 0.02 * (extent(self.rows) % (2 * self.height) > 0)
+        ragged = 0.02 * (not self.batch and extent(self.rows) % (2 * self.height) > 0)
         return (
             extent(self.batch + self.columns) * each * (1 + 0.2 * broken_up + inside_out + ragged)
         )

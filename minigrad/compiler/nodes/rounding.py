@@ -26,15 +26,17 @@ def rows_in_a_block(rows: int, row: int, shared: int) -> int | None:
 
     Each block reads the `shared` elements, such as weights, and leaves a gradient for them.
     """
-    ample = 1 << max((max(BLOCK, 8 * shared) // row).bit_length() - 1, 0)
+    ample = _power_of_two(max(BLOCK, 8 * shared) // row)
     if rows >= (4 if ample * row <= BLOCK else 8) * ample:
         return ample  # So one program serves any number of rows.
     if rounded(rows) == rows:
         return None
-    # Then only the last block has to be padded. These numbers of blocks suit most threads.
-    sizes = {n: rounded(-(-rows // n)) for n in (8, 12, 16)}
-    each = sizes[min(sizes, key=lambda n: n * sizes[n])]
-    return each if each * row >= shared else None
+    each = _power_of_two(rows // 8)  # Then only the last block has to be padded.
+    return each if each * row >= 4 * shared else None
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << max(most.bit_length() - 1, 0)
 
 
 class Fitting(NamedTuple):
