@@ -90,9 +90,13 @@ class Tiles:
         code, plan, top = self.code, self.plan, self._top(tile)
         corner = point + point_at(plan.rows, top)
 
+        spanned = plan.rows[-1:]  # The axes that a tile's rows run over.
+        while plan.steady_rows and extent(spanned) < plan.height:
+            spanned = plan.rows[-len(spanned) - 1 :]
+
         def row(i: Index) -> Point:
             if plan.steady_rows:
-                return [*corner, (plan.rows[-1], i)]
+                return corner + point_at(spanned, i)
             return point + point_at(plan.rows, top + i)
 
         starts = [

@@ -23,6 +23,7 @@ PANEL_BYTES = 192 * 1024  # How much of B is used at a time, so that it stays in
 MOST_SUMS = 24
 # A sum of many terms is cut into runs as long as BLAS's, which every unrolling divides.
 LONGEST_UNCUT, RUN = 1024, 360
+MOST_POINTERS = 8  # To rows of A, that a tile can keep in registers.
 LATENCY = 4  # Cycles until a multiply-add's result can be added to again.
 
 
@@ -79,8 +80,13 @@ class Product:
 
     @property
     def steady_rows(self) -> bool:
-        """Whether the rows of every tile are evenly spaced."""
-        return len(self.rows) == 1 or self.rows[-1].size % self.height == 0
+        """Whether the rows of every tile are spaced alike, so that one address finds them all."""
+        height = self.height
+        for axis in reversed(self.rows):
+            if height % axis.size:
+                return len(self.rows) == 1 or axis.size % height == 0
+            height //= axis.size
+        return True
 
     @property
     def tiles_together(self) -> int:
@@ -120,6 +126,8 @@ class Product:
         sums = self.height * vectors
         # A core does two multiply-adds and two loads a cycle, and needs some slack to keep it up.
         term = max(sums / 2, (self.height + vectors) / 1.7, LATENCY * 1.1)
+        if not self.steady_rows:  # Addresses that find no register are loaded for each term.
+            term += max(self.height - MOST_POINTERS, 0)
         setup = 10 + (0 if self.steady_rows else 2 * self.height)
         return extent(self.summed) * term + sums * self.body.cost / 3 + setup
 
