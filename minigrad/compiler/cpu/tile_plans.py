@@ -108,14 +108,14 @@ class Product:
             widths[last] = widths.get(last, 0) + 1
         tile_row = sum(count * self._tile_cycles(vectors) for vectors, count in widths.items())
         stride, step = self.along.strides[self.b], self.summed[-1].strides[self.b]
-        pack = 1 / self.lanes if stride == 1 else 3 / self.lanes if step == 1 else 1
+        pack = 1 / self.lanes if stride == 1 else 6 / self.lanes if step == 1 else 1
         one_by_one = self.body.scattered(self.along) * extent(self.rows) * columns
         packing = self.packs_b * pack * columns + self.packs_a * 2 * self.tiles
         each = self.tiles * tile_row + packing * terms + one_by_one
         # Later ops run along the same axis, and short runs of it suit them badly.
         broken_up = sum(axis.strides[self.a] == 0 for axis in self.batch + self.columns)
         # They also share out the first of many axes among threads, so that should stay outermost.
-        inside_out = (0 in self.along.dims) * (1 if len(self.body.domain) > 2 else 0.2)
+        inside_out = (0 in self.along.dims) * (1 if len(self.body.domain) > 2 else 0.05)
         # And threads that cut the rows evenly keep to the same rows from one kernel to the next.
         ragged = 0.02 * (not self.batch and extent(self.rows) % (2 * self.height) > 0)
         return (
@@ -125,7 +125,7 @@ class Product:
     def _tile_cycles(self, vectors: int) -> float:
         sums = self.height * vectors
         # A core does two multiply-adds and two loads a cycle, and needs some slack to keep it up.
-        term = max(sums / 2, (self.height + vectors) / 1.7, LATENCY * 1.1)
+        term = max(sums / 2, (self.height + vectors) / 1.9, LATENCY * 1.1)
         if not self.steady_rows:  # Addresses that find no register are loaded for each term.
             term += max(self.height - MOST_POINTERS, 0)
         setup = 10 + (0 if self.steady_rows else 2 * self.height)
