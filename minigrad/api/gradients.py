@@ -12,6 +12,7 @@ from ..core.grad_mode import enable_grad
 from ..core.op import ShapeError
 from ..core.tensor import Node, Tensor, source_of
 from ..core.views import memory_of
+from ..ops.memory import keep_freed_memory
 from .call_marks import marking_grads
 from .grad_fn import GradFn, grad_fn_of
 from .hooks import Hook
@@ -35,6 +36,7 @@ class Gradients(InPlace):
 
     def _start(self, gradient: Any, create_graph: bool = False) -> Self:
         """The gradient that a backward pass starts from."""
+        keep_freed_memory()
         array = self._array
         if gradient is None:
             if array.size != 1:
