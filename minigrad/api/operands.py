@@ -45,7 +45,9 @@ class Operands(Tensor):
 
     @classmethod
     def _promoted(cls, op: Op, operands: tuple[Any, ...]) -> tuple[Any, ...]:
-        if len(operands) == 1 and isinstance(operands[0], Tensor) and not op.floats:
+        first, last = operands[0], operands[-1]
+        tensors = len(operands) < 3 and isinstance(first, Tensor) and isinstance(last, Tensor)
+        if tensors and first._array.dtype is last._array.dtype and not op.floats:
             return operands
         kinds: list[Any] = [
             (x._array.dtype, x._array.ndim > 0) if isinstance(x, Tensor) else type(x)
@@ -98,7 +100,7 @@ def copy_to_array(data: Any, dtype: DType | None = None) -> Array:
         return _typed(data, dtype, copy=True)
     if hasattr(data, "__array__"):
         return _typed(np.asarray(data), dtype, copy=True)
-    if type(data) is float and dtype is not None and dtype.kind == "f" and abs(data) < 6e4:
+    if type(data) in (int, float) and dtype is not None and dtype.kind == "f" and abs(data) < 6e4:
         return np.array(data, dtype)  # Which cannot overflow.
     found: set[DType] = set()
     numbers = _unpacked(data, found)
