@@ -26,6 +26,12 @@ class Network:
         shape = "-".join(map(str, self.widths))
         return f"{shape}, batch {self.batch}, {self.activation}, {self.optimizer}"
 
+    @property
+    def operations(self):
+        """In a step's products. The first layer has two, since its input needs no gradient."""
+        first, *others = (before * after for before, after in pairwise(self.widths))
+        return 2 * self.batch * (2 * first + 3 * sum(others))
+
     def batches(self, mnist, count):
         """Inputs and targets, with the batches along the first axis."""
         random, rows = np.random.default_rng(0), count * self.batch

@@ -16,6 +16,7 @@ os.environ["MINIGRAD_CACHE"] = ""  # So that the time of a first call is that of
 
 import numpy as np  # noqa: E402
 from networks import BATCHES, NETWORKS, Network, jax_step, training_step  # noqa: E402
+from peak import peak  # noqa: E402
 
 import minigrad  # noqa: E402
 
@@ -127,7 +128,11 @@ def training(network, options):
     if isinstance(network, Network):
         contestants[MANY] = many_at_once(training_step(minigrad, network), data)
     contestants |= jax_contestants(network, data)
-    report(f"{network} (compiled in {compiling:.2f} s)", race(contestants, BATCHES, options))
+    times = race(contestants, BATCHES, options)
+    report(f"{network} (compiled in {compiling:.2f} s)", times)
+    if isinstance(network, Network) and network.data == "normal":  # Of others, zeros are skipped.
+        share = network.operations / times["compiled"] * 1e6 / peak()
+        print(f"  compiled, it runs at {share:.0%} of the cores' peak")
 
 
 def inference(options):
