@@ -10,10 +10,9 @@ import operator
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 MOST_THREADS = 256
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP = "/sys/fs/cgroup"
 
 
 def _default() -> int:
@@ -27,10 +26,15 @@ def _quota() -> int:
     """How many cores' time a Linux container may use. It still sees all of the host's cores."""
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with suppress(OSError, ValueError):  # No limit reads as "max" in the one, -1 in the other.
-            time, period = map(int, " ".join((CGROUP / name).read_text() for name in files).split())
+            time, period = map(int, " ".join(map(_cgroup_file, files)).split())
             if time > 0:
                 return math.ceil(time / period)
     return MOST_THREADS
+
+
+def _cgroup_file(name: str) -> str:
+    with open(os.path.join(CGROUP, name), encoding="ascii") as file:
+        return file.read()
 
 
 def _efficiency_cores() -> int:
