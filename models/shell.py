@@ -11,6 +11,7 @@ from pathlib import Path
 from .errors import InputError
 
 WINDOWS = os.name == "nt"
+PLAIN = re.compile(r"[\w.:\\/-]+")  # What needs no quotes there.
 
 
 def command(*words: str | Path) -> str:
@@ -20,10 +21,10 @@ def command(*words: str | Path) -> str:
     typed = [*start, *map(_as_word, words)]
     if not WINDOWS:
         return shlex.join(typed)
-    if "PROMPT" in os.environ:  # cmd.exe always sets this, and PowerShell does not.
-        return " ".join(map(_for_cmd, typed))
-    line = " ".join(map(_for_powershell, typed))
-    return f"& {line}" if line[0] in "'\"" else line
+    # cmd.exe always sets PROMPT, and PowerShell does not.
+    quoted = _for_cmd if "PROMPT" in os.environ else _for_powershell
+    line = " ".join(word if PLAIN.fullmatch(word) else quoted(word) for word in typed)
+    return f"& {line}" if quoted is _for_powershell and line[0] in "'\"" else line
 
 
 def _as_word(word: str | Path) -> str:
@@ -33,15 +34,13 @@ def _as_word(word: str | Path) -> str:
 
 
 def _in_double_quotes(word: str) -> str:
-    """Both shells of Windows read these. A backslash before the last one would escape it."""
-    if re.fullmatch(r"[\w.:\\/-]*", word):
-        return word
+    """A backslash before the closing quote would escape it."""
     return '"' + re.sub(r"(\\+)$", r"\1\1", word) + '"'
 
 
 def _for_cmd(word: str) -> str:
-    """Even between quotes it would take %name% for a variable, so each % stands outside them."""
-    return "^%".join(map(_in_double_quotes, word.split("%")))
+    """Even between quotes it would fill in %name%. No variable is called %"name"%."""
+    return "%".join(piece and _in_double_quotes(piece) for piece in word.split("%"))
 
 
 def _for_powershell(word: str) -> str:

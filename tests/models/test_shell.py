@@ -44,7 +44,7 @@ def test_a_pasted_command_names_the_same_paths(monkeypatch, tmp_path):
     [
         ("$P$G", r"runs\digits", r"runs\digits"),
         ("$P$G", "R&D\\", r'"R&D\\"'),
-        ("$P$G", "a %OS%", '"a "^%OS^%'),
+        ("$P$G", "a %OS%", '"a "%"OS"%'),
         (None, "a %OS%", '"a %OS%"'),
         (None, "Tom's $5", "'Tom''s $5'"),
     ],

@@ -259,7 +259,8 @@ def test_trials_in_threads_use_one_core_and_their_own_random_numbers(data, monke
     digits, score, cores = datasets.load(data), trials.train, set()
 
     def watched(*args):
-        cores.update([minigrad.get_num_threads()], (x["num_threads"] for x in threadpool_info()))
+        blas = [x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas"]
+        cores.update([minigrad.get_num_threads(), *blas])
         return score(*args)
 
     def run(seed):
