@@ -30,7 +30,7 @@ tally = Counter()
 
 def failures(numbers, nested):
     group = numbers[0] // TOGETHER
-    target, threads = list(TARGETS)[group % len(TARGETS)], 3 if group % 7 < 2 else 1
+    target, threads = list(TARGETS)[group % len(TARGETS)], [1, 1, 1, 2, 3, 3, 4][group % 7]
     programs = list(map(Nest if nested else random_program, numbers))
     try:
         with pretending(target, threads):

@@ -103,6 +103,11 @@ def test_an_integer_beside_floats_needs_one_new_program(function):
     assert programs(assert_alike(function, [1, 2, 3, 4])) == 2
 
 
+@pytest.mark.parametrize(("usual", "other"), [(0.5, 0.25), (1000, 7), ((0.5, 2), (0.25, 2))])
+def test_a_number_may_be_compared_by_identity(usual, other):
+    assert_alike(lambda p: X * (p is usual) + (p is None), [usual, other, usual])
+
+
 def test_odd_floats():
     assert_alike(lambda p: X * math.copysign(2, p) + p, [1.0, 0.0, -0.0, math.inf, math.nan, 3])
 

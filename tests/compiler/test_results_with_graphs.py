@@ -290,3 +290,26 @@ def test_python_that_must_run_during_backward_runs_eagerly(cause, function, monk
     monkeypatch.setitem(globals(), "GAIN", 5.0)
     y.backward()
     assert x.grad.item() == 5
+
+
+class Repeated(minigrad.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, count):
+        ctx.count = count
+        return x * count
+
+    @staticmethod
+    def backward(ctx, g):
+        return sum(g for _ in range(ctx.count)), None
+
+
+def test_a_function_may_keep_an_integer_for_a_second_derivative():
+    def curvature(function):
+        x = minigrad.ones(3, requires_grad=True)
+        (slope,) = minigrad.autograd.grad(function(x, 3).sum(), [x], create_graph=True)
+        return minigrad.autograd.grad(slope.sum(), [x])
+
+    def function(x, count):
+        return Repeated.apply(x, count) ** 2
+
+    assert_close(curvature(minigrad.compile(function, fullgraph=True)), curvature(function))

@@ -116,3 +116,8 @@ def test_under_detect_anomaly():
         compiled(X)
     compiled(X)
     assert compiled.explain().startswith("Calls: 1 ran machine code, 1 fell back.")
+
+
+def test_a_compiled_function_may_call_compile():
+    outer = minigrad.compile(lambda x: minigrad.compile(lambda: x * 2)() + 1, fullgraph=True)
+    assert outer(minigrad.ones(2)).tolist() == [3, 3]

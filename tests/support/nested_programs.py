@@ -13,11 +13,14 @@ import types
 import warnings
 
 import numpy as np
+import pytest
 from judge import arrays, judge, run, tensors, turned
 from public_ops import DRAWS, LAYERS, MOVES, OPS, POINTWISE, REDUCTIONS, WRITES, each, lines
 from random_programs import Program, numbers
 
 import minigrad
+from minigrad.compiler.nodes import rounding
+from minigrad.ops import products
 from minigrad.scanning import plain
 
 # The lines that may become a compiled node by themselves.
@@ -45,23 +48,21 @@ def _thresholds():
     functions = [x for x in gc.get_objects() if type(x) is types.FunctionType]
     marked = [x for x in functions if x.__code__.co_filename == minigrad.heavy.__file__]
     pairs = [pair for x in marked for pair in zip(x.__code__.co_freevars, x.__closure__ or ())]
-    return {id(cell): (cell, cell.cell_contents) for name, cell in pairs if name == "least"}
+    return {id(cell): cell for name, cell in pairs if name == "least"}
 
 
 @contextlib.contextmanager
 def compiling_the_smallest():
-    """Heavy layers and loops of any size run as machine code, so that programs can stay quick."""
-    cells, long = _thresholds().values(), plain.LONG
+    """Small layers, products and loops run as large ones would, so that programs stay quick."""
+    cells = _thresholds().values()
     assert cells
-    try:
-        plain.LONG = 3
-        for cell, _ in cells:
-            cell.cell_contents = 1
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plain, "LONG", 3)
+        patch.setattr(products, "LARGE_PRODUCT", 2**9)
+        patch.setattr(rounding, "BLOCK", 2**5)
+        for cell in cells:
+            patch.setattr(cell, "cell_contents", 1)
         yield
-    finally:
-        plain.LONG = long
-        for cell, least in cells:
-            cell.cell_contents = least
 
 
 def wave(like):

@@ -80,6 +80,8 @@ class GraphCopier:
         def frozen(x: Any) -> Any:
             if id(x) in self._marks:
                 return self._marks[id(x)]
+            if type(x) is Symbol and type(x.example) is not float:
+                return x.pinned()
             if type(x) in (Tracer, Symbol):
                 self._values[value := trace.value(x)] = None
                 return value if type(x) is Tracer else _Gap(float, [value])

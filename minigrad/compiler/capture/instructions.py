@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from ...core.tensor import Tensor
 from ..errors import RunEagerly
-from ..program.symbols import are_numbers, pinned
+from ..program.symbols import Symbol, are_numbers, pinned
 from ..program.tracing import Tracer
 from . import allowed, origins, stack
 from .attributes import defined, in_python
@@ -276,6 +276,13 @@ class Instructions:
             self._replace(frame, place, self.state.surface if joins else beside)
         return None
 
+    def identity(self, frame: Running, step: Instruction) -> None:
+        pair = frame[step.top - 2], frame[step.top - 1]
+        kinds = {type(x.example) if type(x) is Symbol else type(x) for x in pair}
+        if len(kinds) == 1 and pair[0] is not pair[1]:
+            for place in (step.top - 2, step.top - 1):
+                self._replace(frame, place, self.state.itself)
+
     def _whole(self, value: Any) -> Any:
         return pinned(self.state.throughout(value))
 
@@ -365,6 +372,7 @@ _HANDLERS: dict[Handler, str] = {
     Instructions.call: "CALL CALL_KW CALL_FUNCTION_EX",
     Instructions.subscript: "BINARY_SUBSCR STORE_SUBSCR DELETE_SUBSCR BINARY_SLICE STORE_SLICE",
     Instructions.contains: "CONTAINS_OP",
+    Instructions.identity: "IS_OP",
     Instructions.operator: "BINARY_OP COMPARE_OP",
     Instructions.unary: "UNARY_NEGATIVE UNARY_POSITIVE UNARY_INVERT CALL_INTRINSIC_1",
     Instructions.formats: "FORMAT_VALUE FORMAT_SIMPLE FORMAT_WITH_SPEC CONVERT_VALUE",
@@ -380,7 +388,7 @@ _HANDLERS: dict[Handler, str] = {
 _HARMLESS = """
     BUILD_CONST_KEY_MAP BUILD_LIST BUILD_MAP BUILD_SET BUILD_SLICE BUILD_STRING BUILD_TUPLE
     CALL_INTRINSIC_2 CHECK_EG_MATCH CHECK_EXC_MATCH CLEANUP_THROW COPY COPY_FREE_VARS DELETE_FAST
-    END_FOR END_SEND FOR_ITER IS_OP JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT JUMP_FORWARD KW_NAMES
+    END_FOR END_SEND FOR_ITER JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT JUMP_FORWARD KW_NAMES
     LIST_APPEND LIST_TO_TUPLE LOAD_ASSERTION_ERROR LOAD_CLOSURE LOAD_COMMON_CONSTANT LOAD_CONST
     LOAD_FAST LOAD_FAST_AND_CLEAR LOAD_FAST_BORROW LOAD_FAST_BORROW_LOAD_FAST_BORROW
     LOAD_FAST_CHECK LOAD_FAST_LOAD_FAST LOAD_SMALL_INT MAKE_CELL MAP_ADD MATCH_MAPPING

@@ -95,6 +95,7 @@ class OuterObjects:
         self.aside: Callable[[], AbstractContextManager[None]] = nullcontext
         self._traced = traced  # Makes an input of the program from an ndarray.
         self._read: dict[str, Any] = {}  # By source: what the function was given.
+        self._tuples: dict[int, tuple[Any, str, Any, str]] = {}  # By the id of a tuple's copy.
         self._constants: dict[Any, Any] = {}  # By place: those that could have been variables.
 
     def meet(self, value: Any, label: str, variable: bool = False) -> None:
@@ -182,7 +183,17 @@ class OuterObjects:
             self.admit(inside, (place, i), f"{variable}[{i}]", f"{label}[{i}]", item)
             for i, item in enumerate(value)
         ]
-        return tuple.__new__(type(value), items)
+        copy = tuple.__new__(type(value), items)
+        self._tuples[id(copy)] = copy, variable, value, label
+        return copy
+
+    def itself(self, value: Any) -> Any:
+        """The very object that a Symbol or a tuple's copy stands for, for `is` to compare."""
+        if id(value) not in self._tuples:
+            return value.pinned() if type(value) is Symbol else value
+        _, variable, original, label = self._tuples[id(value)]
+        self.guards.holds(variable, original, label)
+        return original
 
     def assign(self, holder: Outer, key: Any, value: Any) -> None:
         holder.assigned[key] = value

@@ -42,7 +42,8 @@ class Programs:
         self._lessons = Lessons()
         self._next_trace = (1 - MOST_PROGRAMS) * REPLAYS_A_TRACE  # Is due after so many replays.
         self._warned = False
-        _all.add(self)
+        if getattr(mode.trace, "owner", None) is None:  # Or else it ends with the trace it is in.
+            _all.add(self)
 
     def run(self, args: Any, kwargs: Any, may_trace: bool = True) -> Any:
         # Whoever watches the ops, as detect_anomaly does, has to see them run.
