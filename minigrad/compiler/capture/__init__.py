@@ -9,7 +9,7 @@ The rule is that whatever a trace reads is guarded, known never to change, or re
       instructions     what is done before each instruction, whose operands `stack` finds
       attributes, containers           how those are read and assigned
       calls            judges native code by what is `allowed`
-      engine_calls, builtin_calls, lookups, opaque_functions        the calls that need more
+      engine_calls, builtin_calls, optimizer_calls, lookups, opaque_functions      need more
       outer_objects, outer_state       what is older than the call: reading it leaves `guards`
       inputs           its arrays, which Tensors show to one thread through `private_fields`
     scans, lone_scans  `scan` within a compiled function, and by itself

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from .recording import Capture, Lessons
+from .watcher import no_collections
 
 T = TypeVar("T")
 MOST_RETRACES = 4  # To find which values change. Guards see to any that are still missed.
@@ -20,6 +21,7 @@ class Failure(NamedTuple):
     error: Exception
 
 
+@no_collections()  # They would go through all that compiling makes, and find little.
 def attempted(
     lessons: Lessons, run: Callable[[Capture], None], finish: Callable[[Capture], T]
 ) -> T | Failure:
@@ -45,6 +47,6 @@ def attempted(
                 caution = 2
             else:
                 for each in captures:
-                    each.take_back()
+                    each.optimizers.take_back()
                 # A trace with variables has guards that fit more calls.
                 return next(x for x in failures if str(x.error) == str(error))

@@ -16,7 +16,6 @@ import numpy as np
 from ...autograd import Function
 from ...core import dtypes
 from ...core.tensor import mode
-from ...optim import Optimizer
 from ..errors import RunEagerly
 from ..program.translate import new_trace
 from .builtin_calls import replace_builtins
@@ -26,6 +25,7 @@ from .inputs import Inputs
 from .instructions import Instructions
 from .lookups import replace_lookups
 from .opaque_functions import OpaqueCall
+from .optimizer_calls import OptimizerCalls
 from .origins import through
 from .outer_objects import History, Outer
 from .private_fields import diverted
@@ -53,11 +53,10 @@ class Capture:
         replace_builtins(calls)
         replace_lookups(calls)
         calls.replace(_APPLY, self._apply)
-        calls.replace(Optimizer._state_of, self._state_of)
+        self.optimizers = OptimizerCalls(calls, self.watcher)
         self.result: Any = None
         self.used_numpy_function = self._ran_backward = False
         self._applied: dict[CodeType, type] = {}
-        self._allocated: list[tuple[Any, Any, dict[str, Any]]] = []
         self._before = mode.trace, mode.on_forward, mode.on_backward
         self._within = self.trace
 
@@ -148,23 +147,6 @@ class Capture:
             self.used_numpy_function = True
             return OpaqueCall(self.trace, self.state, function, inputs).apply(*inputs)
         return through(_APPLY, function, *inputs)
-
-    def _state_of(self, optimizer: Optimizer, param: Any, names: tuple[str, ...]) -> Any:
-        """State that starts as zeros acts as no state does. So it can be made for real, which
-        spares the first step a program of its own."""
-        if id(optimizer) in self.state.known and id(param) in self.state.known:
-            with self.watcher.aside():
-                if not optimizer.state.get(param):
-                    read = id(optimizer.state) in self.state.known and not self._allocated
-                    self.state.outdated |= read
-                    self._allocated.append((optimizer, param, optimizer._state_of(param, names)))
-        return through(Optimizer._state_of, optimizer, param, names)
-
-    def take_back(self) -> None:
-        """No program came of this trace, so remove the state that it made, if it is unused."""
-        for optimizer, param, state in self._allocated:
-            if not any(x._storage.written for x in state.values()):
-                optimizer.state.pop(param, None)
 
 
 def _name_of(function: Any) -> str:

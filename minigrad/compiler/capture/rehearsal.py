@@ -43,7 +43,7 @@ def rehearsed(step: Turn, carry: Forms, row: Forms) -> tuple[Forms, Any]:
 
 
 def _taken_back(capture: Capture) -> tuple[Forms, Any]:
-    capture.take_back()
+    capture.optimizers.take_back()
     return capture.result  # type: ignore[no-any-return]
 
 

@@ -24,6 +24,17 @@ _TAKEN_OVER = "a debugger took over while it was being traced"
 Line = tuple[str, int]
 
 
+@contextmanager
+def no_collections() -> Iterator[None]:
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 class Watcher:
     def __init__(self, instructions: Instructions, set_aside: Callable[[bool], None]) -> None:
         self.instructions = instructions
@@ -34,7 +45,7 @@ class Watcher:
         self.names: dict[int, str] = {}  # By id, what the user's last frame called its values.
         self.value_error: Line | None = None  # Where an error arose that values may decide.
         self._set_aside = set_aside  # Has code run for real, or as part of the trace again.
-        self._aside = 0
+        self._aside = self._away = 0
         self._live: dict[FrameType, Callable[..., Any]] = {}
         self._unwatched: dict[int, Any] = {}  # The globals of the engine's modules, by id.
         self._other: Any = None  # The trace function that was there before.
@@ -42,15 +53,13 @@ class Watcher:
 
     def run(self, function: Callable[[], Any]) -> Any:
         stack.check_python()
-        self._other, collecting = sys.gettrace(), gc.isenabled()
-        gc.disable()  # A finalizer that ran now would be taken for a part of the function.
-        try:
-            # Tracing is off inside a trace function, and so at a debugger's prompt.
-            return sys.call_tracing(self._watch, (function,))
-        finally:
-            sys.settrace(self._other)
-            if collecting:
-                gc.enable()
+        self._other = sys.gettrace()
+        with no_collections():  # A finalizer would be taken for a part of the function.
+            try:
+                # Tracing is off inside a trace function, and so at a debugger's prompt.
+                return sys.call_tracing(self._watch, (function,))
+            finally:
+                sys.settrace(self._other)
 
     def _watch(self, function: Callable[[], Any]) -> Any:
         with single_steps(self._live) as self._ask_for_steps:
@@ -69,6 +78,15 @@ class Watcher:
         finally:
             self._step_aside(-1)
 
+    @contextmanager
+    def looking_away(self) -> Iterator[None]:
+        """Inside, code is still a part of the trace, but is not watched."""
+        self._away += 1
+        try:
+            yield
+        finally:
+            self._away -= 1
+
     def _step_aside(self, by: int) -> None:
         self._aside += by
         self._set_aside(self._aside > 0)
@@ -80,7 +98,7 @@ class Watcher:
     def _enter(self, frame: FrameType) -> Any:
         if (origin := origins.of_scope(scope := frame.f_globals)) is origins.ENGINE:
             self._unwatched[id(scope)] = scope
-        if origin is origins.ENGINE or self._aside:
+        if origin is origins.ENGINE or self._aside or self._away:
             return None
         if scope.get("__name__") in _IMPORTER:
             return self._aside_until_return()
