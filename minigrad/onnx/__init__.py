@@ -1,8 +1,9 @@
 """Writing a model as an ONNX file, which other languages and runtimes can run.
 
-In reading order: `tracing` writes down the NumPy calls of one run, and `loops` its loops. `probing`
-makes runs at several sizes, which `sizes` compares to learn which numbers follow the input's shape,
-while `watching` makes sure that no other size would differ. `translations` says each call in ONNX.
+In reading order: `running` calls the model, while `tracing` writes down its NumPy calls and `loops`
+its loops. `probing` makes such runs at several sizes, and `sizes` compares them to learn which
+numbers follow the input's shape. `watching` makes sure that no other size would differ.
+`translations` says each call in ONNX's ops.
 """
 
 from .exporting import OperatorExportTypes, TrainingMode, export

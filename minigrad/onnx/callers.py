@@ -35,7 +35,10 @@ def users_line() -> Line:
 
 
 def users_arguments() -> list[Any]:
-    names, star, stars, values = inspect.getargvalues(_way_in())
+    """Those of that function. There are none if the whole model is made of minigrad's layers."""
+    if (frame := _way_in()).f_code.co_name == "export":
+        return []
+    names, star, stars, values = inspect.getargvalues(frame)
     return [values.get(name) for name in (*names, star, stars) if name]
 
 

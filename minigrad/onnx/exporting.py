@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 from .. import trees
 from ..api import Tensor
 from ..serialization import File, write_file
-from .probing import Axes, Prober
+from .probing import Axes, probed
+from .running import Runner
 from .steps import ExportError, Run
 
 TrainingMode = enum.Enum("TrainingMode", ["EVAL"])
@@ -55,8 +56,8 @@ def export(
     if not count:
         raise TypeError("args must hold an example of the model's input, as a Tensor")
     names = _names("input", input_names, count)
-    prober = Prober(model, call, names, TRANSLATIONS)
-    runs, axes = _first_that_works(prober, _choices(dynamic_axes, names, prober.arrays))
+    runner = Runner(model, call, names, TRANSLATIONS)
+    runs, axes = _first_that_works(runner, _choices(dynamic_axes, names, runner.arrays))
     results = _names("output", output_names, len(runs[0].outputs))
     if len({*names, *results}) < len(names + results):
         raise ValueError(f"each input and output needs a name of its own, not {names + results}")
@@ -101,13 +102,13 @@ def _choices(declared: DynamicAxes | None, names: list[str], arrays: list[Any]) 
     return [apart, together] if len(together) < len(apart) else [apart]
 
 
-def _first_that_works(prober: Prober, choices: list[Axes]) -> tuple[list[Run], Axes]:
+def _first_that_works(runner: Runner, choices: list[Axes]) -> tuple[list[Run], Axes]:
     for axes in choices[:-1]:
         try:
-            return prober.runs(axes), axes
+            return probed(runner, axes), axes
         except ExportError:
             continue
-    return prober.runs(choices[-1]), choices[-1]
+    return probed(runner, choices[-1]), choices[-1]
 
 
 def _described(runs: list[Run], axes: Axes, names: list[str], declared: DynamicAxes) -> list[Any]:

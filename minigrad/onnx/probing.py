@@ -1,106 +1,79 @@
 """Tracing a model at its example's size, and at other sizes of each dynamic axis."""
 
 import traceback
-from collections.abc import Callable, Container, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import Counter
 from itertools import combinations
 from math import ceil, prod
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import trees
-from ..api import Tensor
-from ..core.grad_mode import no_grad
-from ..core.tensor import Storage, mode
-from ..nn import Module
-from ..stance import set_stance
 from .callers import is_library
-from .loops import LoopRecorder
+from .running import Runner
 from .sizes import Sizes, check_alike
 from .steps import ExportError, Run, fixed_axis
-from .tracing import Recorder
 from .watching import Watch, lengths_in
 
 Axes: TypeAlias = dict[str, list[tuple[int, int]]]  # For each name, which axes of which inputs.
 LONGEST, MOST_ELEMENTS = 1000, 2**17  # An axis grows until it, or some array, is past its limit.
 FEW = (1, 2, 3, 4, 7)  # The sizes to try first, since they cost next to nothing.
+RARE = (11, 13, 19)  # Sizes that few models have in any other axis.
 MOST_CALLS = 1000  # Or until a loop over it takes so many steps.
-MOST_FOR_A_CUT = 2**28  # Elements that an array may come to, if it grows as the axis squared.
+MOST_FOR_A_CUT = 2**27  # Elements that an array may come to, if it grows as the axis squared.
 
 
-class Prober:
-    def __init__(
-        self, model: Callable[..., Any], call: Any, names: list[str], exportable: Container[Any]
-    ) -> None:
-        self.model, self.call, self.names, self.exportable = model, call, names, exportable
-        self.arrays = [x.numpy(force=True) for x in trees.leaves(call) if isinstance(x, Tensor)]
-        self.rolling, self.has_loops = True, False
-
-    def trace(self, arrays: list[Any], watch: Watch | None = None) -> Run:
-        recorder = LoopRecorder(self.exportable, watch)
-        recorder.rolling = self.rolling
-        given = [recorder.input(array, name) for array, name in zip(arrays, self.names)]
-        inputs, tensors = [x.step for x in given], (Tensor._wrap(x, Storage()) for x in given)
-        args, kwargs = trees.changed(
-            self.call, lambda x: next(tensors) if isinstance(x, Tensor) else x
-        )
-        with no_grad(), set_stance("force_eager"), _traced(self.model, recorder):
-            results = [x for x in trees.leaves(self.model(*args, **kwargs)) if x is not None]
-            if not results or not all(isinstance(x, Tensor) for x in results):
-                kinds = ", ".join(type(x).__name__ for x in results) or "None"
-                raise ExportError(f"a model must return tensors to be exported, not {kinds}")
-            self.has_loops |= any(step.depth for step in recorder.steps)
-            return recorder.finished(inputs, [recorder.step_of(x._array) for x in results])
-
-    def runs(self, axes: Axes) -> list[Run]:
-        """The first is the example's, made to hold for every size of the axes."""
-        try:
-            self.rolling = True
-            return Probes(self, axes).runs
-        except ExportError:
-            if not self.has_loops:
-                raise
-        self.rolling = False  # A carry that broadcasts is steady at some sizes only.
-        return Probes(self, axes).runs
+def probed(runner: Runner, axes: Axes) -> list[Run]:
+    """The first run is the example's, made to hold for every size of the axes."""
+    try:
+        runner.rolling = True
+        return Probes(runner, axes).runs
+    except ExportError:
+        if not runner.has_loops:
+            raise
+    runner.rolling = False  # A carry that broadcasts is steady at some sizes only.
+    return Probes(runner, axes).runs
 
 
 class Probes:
     """Runs at enough sizes of the axes to show what the model does at all of them."""
 
-    def __init__(self, prober: Prober, axes: Axes) -> None:
-        self.prober, self.axes, self.example = prober, axes, {}
+    def __init__(self, runner: Runner, axes: Axes) -> None:
+        self.runner, self.axes, self.example = runner, axes, {}
         for name, places in axes.items():
-            self.example[name], *others = {prober.arrays[i].shape[axis] for i, axis in places}
+            self.example[name], *others = {runner.arrays[i].shape[axis] for i, axis in places}
             if others or not self.example[name]:
                 raise ValueError(f"the axes named {name!r} need one size, above 0, in the example")
-        self.runs, self.sizes = [prober.trace(prober.arrays)], [self.example]
+        self.runs, self.sizes = [runner.trace(runner.arrays)], [self.example]
         self.failure: Exception | None = None
+        self.tries = Counter[Any]()
+        self.failed: list[dict[str, int]] = []
         small = {name: 2 + i for i, name in enumerate(axes)}
         base = small if len(axes) > 1 and self._probe(small) else self.example
         for name in axes:
             self._vary(name, base)
         for times in (2, 3, 5) if len(axes) > 1 else ():  # Only this tells a sum from a product.
             self._probe({name: times * n + i for i, (name, n) in enumerate(base.items())})
-        if axes:
-            self._pass_cuts(self._watch())
+        while axes and self._pass_cuts(self._watch()):
+            pass  # Beyond a cut, more lengths may turn out to vary.
         Sizes(self.runs)
 
     def _arrays(self, sizes: dict[str, int]) -> list[Any]:
-        arrays = list(self.prober.arrays)
+        arrays = list(self.runner.arrays)
         for name, size in sizes.items():
             for number, axis in self.axes[name]:
-                arrays[number] = arrays[number].take(np.arange(size), axis, mode="wrap")
+                places = np.arange(size) % self.example[name]
+                arrays[number] = arrays[number].take(places, axis)
         return arrays
 
     def _probe(self, sizes: dict[str, int]) -> bool:
         """Add a run, unless the model fails."""
         try:
-            self.runs.append(self.prober.trace(self._arrays(sizes)))
+            self.runs.append(self.runner.trace(self._arrays(sizes)))
         except ExportError:
             raise
         except Exception as error:
             self.failure = error
+            self.failed.append(sizes)
             return False
         self.sizes.append(sizes)
         check_alike(self.runs[0], self.runs[-1])
@@ -127,6 +100,12 @@ class Probes:
 
     def _watch(self) -> Watch:
         """Repeat the run in which the fewest lengths agree by chance, and flip each comparison."""
+        for start in range(0, len(RARE), len(self.axes)):
+            lengths = lengths_in(self.runs)
+            if any(len(set(each)) == len(lengths) for each in zip(*lengths)):
+                break
+            if (rare := self.example | dict(zip(self.axes, RARE[start:]))) not in self.sizes:
+                self._probe(rare)
         lengths = lengths_in(self.runs)
         repeated = min(
             range(len(self.runs)),
@@ -141,7 +120,7 @@ class Probes:
     def _watched(self, watch: Watch, repeated: int) -> None:
         try:
             with watch.watching_len():
-                self.prober.trace(self._arrays(self.sizes[repeated]), watch)
+                self.runner.trace(self._arrays(self.sizes[repeated]), watch)
         except ExportError:
             raise
         except Exception as error:
@@ -154,51 +133,34 @@ class Probes:
         if watch.flipped_at or watch.failure:
             watch.refuse("")
 
-    def _pass_cuts(self, watch: Watch) -> None:
-        """Add a run on the far side of each cut that no run has reached."""
-        tried = set()
+    def _pass_cuts(self, watch: Watch) -> bool:
+        """Add a run on the far side of a cut that no run has reached. False if there is none."""
         for number, lengths, line in watch.cuts:
-            if lengths.max() > number + 1 or (key := (number, *lengths)) in tried:
+            if np.isnan(lengths).any():
+                raise fixed_axis(f"it cuts an axis at {number}, which cannot be checked", line)
+            # A length that larger runs do not raise has a limit of its own, as that of x[:4] has.
+            if lengths.max() > number + 1 or self.tries[cut := (number, lengths.max(), line)] > 2:
                 continue
-            tried.add(key)
-            nearest = int(lengths.argmax())
+            self.tries[cut] += 1
+            nearest = int(np.flatnonzero(lengths == lengths.max())[-1])
             growth = (number + 2) / max(lengths[nearest], 1)
-            if not _largest(self.runs[nearest]) * growth**2 < MOST_FOR_A_CUT:
+            if _largest(self.runs[nearest]) * growth**2 > MOST_FOR_A_CUT:
                 raise fixed_axis(f"it cuts an axis at {number}, which is too far to check", line)
             sizes = self.sizes[nearest]
-            self._probe(
-                sizes | {name: ceil(sizes[name] * growth) for name in self._behind(lengths)}
-            )
+            larger = sizes | {name: ceil(sizes[name] * growth) for name in self._behind(lengths)}
+            if larger not in self.failed and self._probe(larger):
+                return True
+        return False
 
     def _behind(self, lengths: Any) -> set[str]:
         """The dynamic axes that some length follows, given what it was in each run."""
         pairs = combinations(zip(self.sizes, lengths), 2)
-        changes = [[name for name in a if a[name] != b[name]] for (a, m), (b, n) in pairs if m != n]
-        return {names[0] for names in changes if len(names) == 1}
+        changes = [
+            [name for name in a if a[name] != b[name]] for (a, m), (b, n) in pairs if abs(m - n) > 0
+        ]
+        return {names[0] for names in changes if len(names) == 1} or set(self.axes)
 
 
 def _largest(run: Run) -> int:
-    return max(prod(step.shape) for step in run.steps)
-
-
-@contextmanager
-def _traced(model: Any, recorder: Recorder) -> Iterator[None]:
-    """The model in evaluation mode, with stand-ins for its weights. Then it is as it was."""
-    with ExitStack() as undo:
-        undo.callback(setattr, mode, "trace", mode.trace)
-        if isinstance(model, Module):
-            held = [*model.named_parameters(), *model.named_buffers()]
-            for module in model.modules():
-                undo.callback(_restore, vars(module), dict(vars(module)))
-                held += [(name, x) for name, x in vars(module).items() if isinstance(x, Tensor)]
-            model.eval()
-            for name, x in {id(x): (name, x) for name, x in reversed(held)}.values():
-                undo.callback(setattr, x, "_array", x._array)
-                x._array = recorder.kept(x._array, name)
-        mode.trace = recorder
-        yield
-
-
-def _restore(attributes: dict[str, Any], before: dict[str, Any]) -> None:
-    attributes.clear()
-    attributes.update(before)
+    """Weights do not count, since they do not grow."""
+    return max(prod(step.shape) for step in run.steps if not step.fixed)

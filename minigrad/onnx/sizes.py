@@ -48,12 +48,12 @@ class Sizes:
 
     def __init__(self, runs: list[Run]) -> None:
         self.axes: dict[tuple[int, ...], tuple[Operation, int]] = {}  # By their length in each run.
+        self.measured = dict(self.axes)  # Those too that are a product of others.
         self.found: dict[tuple[int, ...], Size] = {}
         for steps in zip(*[run.steps for run in runs]):
             step = self.step = steps[0]
-            if any(x.depth > step.depth for x, _ in self.axes.values()):  # A loop has ended.
-                self.axes = {key: x for key, x in self.axes.items() if x[0].depth <= step.depth}
-                self.found = {}
+            if step.function == "scan":
+                self._leave_loop()
             if step.function == "constant":
                 self._merge_constant([x.args[0] for x in steps])
                 continue
@@ -70,8 +70,19 @@ class Sizes:
             if step.function is to_windows:  # The file hardly ever holds these, to measure them.
                 continue
             for axis, lengths in enumerate(zip(*[x.shape for x in steps])):
-                if len(set(lengths)) > 1 and not self._explained(lengths):
-                    self.axes[lengths] = step, axis
+                if len(set(lengths)) > 1 and lengths not in self.measured:
+                    # A sum, such as time + 1, may yet be a factor of a later number.
+                    if getattr(self._explained(lengths), "plus", True):
+                        self.axes[lengths] = step, axis
+                    self.measured[lengths] = step, axis
+
+    def _leave_loop(self) -> None:
+        """Nothing outside a loop can measure an array within it."""
+        self.axes, self.measured = (
+            {lengths: x for lengths, x in axes.items() if x[0].depth <= self.step.depth}
+            for axes in (self.axes, self.measured)
+        )
+        self.found = {}
 
     def _merged(self, parts: Any) -> Any:
         first = parts[0]
@@ -91,6 +102,8 @@ class Sizes:
         _refuse("a number here follows a size, and not as a sum or a product does", self.step)
 
     def _explained(self, numbers: tuple[int, ...]) -> Size | None:
+        if numbers in self.measured:  # Which is surer than any formula that fits.
+            return Size((self.measured[numbers],), 1, 0, 1)
         if numbers in self.found:
             return self.found[numbers]
         for count in range(1, MOST_FACTORS + 1):
@@ -132,11 +145,11 @@ class Sizes:
             if made_by(lambda shape: (start + gap * np.arange(prod(shape))).reshape(shape)):
                 step.function, step.args = np.arange, (start, gap, shape)
                 return
-        if step.ndim == 2 and step.dtype.kind == "b":
-            for upper in (False, True):
-                diagonals = np.subtract(*np.nonzero(largest != upper)[::-1])
-                k = int(diagonals.max(initial=-len(largest)))
-                if made_by(lambda s, k=k, upper=upper: np.tri(s[0], s[1], k, bool) != upper):
-                    step.function, step.args = np.tri, (shape, k, upper)
-                    return
+        if step.ndim == 2 and largest.size:
+            below, above = largest[-1, 0], largest[0, -1]
+            diagonals = np.subtract(*np.nonzero(largest == below)[::-1])
+            k = int(diagonals.max(initial=-len(largest)))
+            if made_by(lambda s: np.where(np.tri(s[0], s[1], k, bool), below, above)):
+                step.function, step.args = np.tri, (shape, k, below, above)
+                return
         _refuse("an array here is made from a size, in a way that ONNX cannot repeat", step)

@@ -158,11 +158,12 @@ def _arange(g: Graph, out: Operation, start: float, gap: float, shape: Any) -> s
     return g.reshaped(g.op("Add", spread, g.of(start, out.dtype)), shape)
 
 
-def _triangle(g: Graph, out: Operation, shape: Any, diagonal: int, upper: bool) -> str:
+def _triangle(g: Graph, out: Operation, shape: Any, diagonal: int, below: Any, above: Any) -> str:
     rows, columns = [g.count_to(g.of(size, INT)) for size in shape]
     last = g.along("Unsqueeze", g.op("Add", rows, g.of(diagonal, INT)), [1])
-    above = g.op("Greater", columns, last)
-    return above if upper else g.op("Not", above)
+    dtype = _wide(out.dtype)
+    chosen = g.op("Where", g.op("Greater", columns, last), g.of(above, dtype), g.of(below, dtype))
+    return g.cast(chosen, dtype, out.dtype)
 
 
 TRANSLATIONS: dict[Any, Callable[..., Any]] = {

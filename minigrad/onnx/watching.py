@@ -9,6 +9,7 @@ does. Whatever else would let Python learn the number is refused.
 from __future__ import annotations
 
 import builtins
+import itertools
 import math
 import operator
 import threading
@@ -21,6 +22,7 @@ import numpy as np
 
 from ..core.tensor import QUIET, Tensor
 from ..ops.dialect import Array
+from ..ops.windows import to_windows
 from .callers import asked_by_model, users_arguments, users_line
 from .steps import ExportError, Line, Operation, Run, fixed_axis, replaced, spelled_out
 
@@ -41,17 +43,15 @@ class Watch:
 
     def __init__(self, runs: list[Run], repeated: int, flip: int | None = None) -> None:
         self.unknown = np.full(len(runs), np.nan)
-        self.in_each_run: dict[int, Array] = {}  # By the length in this one.
+        # By a length in this run, what it may be in each. Two can agree by chance.
+        self.meanings: dict[int, list[Array]] = {}
         for lengths in lengths_in(runs):
-            clash = lengths[repeated] in self.in_each_run
-            self.in_each_run[lengths[repeated]] = (
-                self.unknown if clash else np.array(lengths, float)
-            )
+            self.meanings.setdefault(lengths[repeated], []).append(np.array(lengths, float))
         self.flip, self.comparisons = flip, 0
         self.flipped_at: Line | None = None
         self.failure: ExportError | None = None  # Even if the model catches it.
         # A number at which minigrad may begin to treat an axis otherwise, as 500 in x.split(500).
-        self.cuts: list[tuple[int, Array, Line]] = []
+        self.cuts: list[tuple[float, Array, Line]] = []
 
     def refuse(self, cause: str) -> NoReturn:
         cause, line = (_BRANCH, self.flipped_at) if self.flipped_at else (cause, users_line())
@@ -59,7 +59,8 @@ class Watch:
         raise self.failure
 
     def length(self, size: int) -> Any:
-        sizes = self.in_each_run.get(size, self.unknown)
+        sizes, *others = self.meanings.get(size, [self.unknown])
+        sizes = self.unknown if others else sizes
         return size if (sizes == size).all() else Length(self, size, sizes, sizes.min() >= 1)
 
     def compared(self, outcome: bool) -> bool:
@@ -82,11 +83,22 @@ class Watch:
             parts = [part for part in spelled_out(key, source.ndim) if part is not None]
             cut = [n for n, x in zip(source.shape, parts) if type(x) is slice and x != slice(None)]
             varying = [x for x in map(self.length, cut) if type(x) is Length]
+        elif step.function is to_windows:  # The runs must see several numbers of windows.
+            source, (size, stride, _) = step.args
+            numbers, sides = {max(size) + 3 * max(stride)}, source.shape[-len(size) :]
+            varying = [x for x in map(self.length, sides) if type(x) is Length]
         elif step.function == "constant":
             numbers -= {*step.shape, *map(abs, step.args[0].flat[:1].tolist())}
         else:
             return
-        self.cuts += [(number, x.in_each_run, step.line) for number in numbers for x in varying]
+        for number, length in itertools.product(numbers, varying):
+            self.note_cut(number, length, step.line)
+
+    def note_cut(self, number: float, length: Length, line: Line) -> None:
+        meanings = [length.in_each_run]
+        if np.isnan(length.in_each_run).any():
+            meanings = self.meanings.get(length.example, meanings)
+        self.cuts += [(number, sizes, line) for sizes in meanings if sizes.min() != sizes.max()]
 
     @contextmanager
     def watching_len(self) -> Iterator[None]:
@@ -128,6 +140,8 @@ def _arithmetic(function: Any, reflected: bool = False) -> Callable[[Length, Any
             return value
         a, b = [getattr(x, "in_each_run", x) for x in pair]
         sizes = QUIET.copy().run(function, a, b)
+        if function in (operator.add, operator.sub) and type(other) is not Length:
+            self.watch.note_cut(abs(other), self, users_line())  # Its sign may change there.
         if function in (operator.floordiv, operator.mod, operator.truediv):
             quotients = QUIET.copy().run(operator.truediv, a, b)
             if (quotients == quotients[0]).all():  # As in x.numel() // len(x).

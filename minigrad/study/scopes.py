@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from ..api.call_marks import BACKWARD
@@ -39,7 +40,7 @@ class Scope:
     def is_built_in(self) -> bool:
         return self.is_function or type(self.callee).__module__.startswith("minigrad.nn")
 
-    @property
+    @cached_property  # Every node inside asks, and the answer takes a look at every child.
     def is_layer(self) -> bool:
         """It has no modules inside or, like MultiheadAttention, has weights beside them."""
         if self.is_function:

@@ -201,6 +201,14 @@ def test_windows_are_onnxs_own_ops_at_any_size(make, kind):
     check(contents, model, minigrad.randn(1, 4, 9, 7), minigrad.randn(5, 4, 16, 7))
 
 
+def test_a_side_that_many_strides_shrink_stays_free():
+    strided = [nn.Conv2d(1, 1, 3, 2, 1) for _ in range(5)]
+    model = nn.Sequential(*strided, nn.AdaptiveAvgPool2d(1))
+    for side in (8, 400):
+        contents = exported(model, minigrad.randn(1, 1, side, side), dynamic_axes={"input": [2, 3]})
+        check(contents, model, *[minigrad.randn(1, 1, n, 250 - n) for n in range(5, 250, 20)])
+
+
 def written(x):
     y = x.clone()
     row = y.transpose(1, 2)[:, 1]
@@ -215,6 +223,9 @@ PROGRAMS = """
     minigrad.scan(lambda h, row: (h + row, h * row), x[:, 0], x.transpose(0, 1)), x.repeat(2, 1, 1)
     minigrad.cat([x[:1, :1].expand(len(x), -1, -1), x], 1), x.new_zeros(x.shape).copy_(x[:1])
     x.view(x.size(0), -1).mean(0) / len(x)
+    nn.Transformer.generate_square_subsequent_mask(len(x)).exp() @ x[:, 0]
+    (y := minigrad.cat([x, x[:1]])[:, None] * x).view(len(y) * len(x), 12)
+    F.conv2d(x.view(-1, 1, 3, 4), minigrad.ones(7, 1, 2, 2))[1:]
     x.reshape(len(x) * 3, 4)[::-2, None, -1], x[:, [0, 2], [1, 1]], x[:, 1:, [3, 0]]
     x[minigrad.arange(len(x)), x[:, :, 0].argmax(1)], x.gather(2, x.argsort(2, descending=True))
     x.topk(2), x.max(1), x.cumsum(0), x.var(), (x > 0).any(1), (x > 0).sum()
@@ -328,6 +339,7 @@ AT_ONE_SIZE = """
     x * min(len(x), 9000)
     minigrad.cat([part - part.mean() for part in x.split(6000)])
     x[:, 0] * minigrad.arange(0, len(x), 6000).sum()
+    x[:, 0] * minigrad.ones(len(x), len(x)).tril(len(x) - 600)[0]
     caught(x)
     twice_compared(x)
 """
