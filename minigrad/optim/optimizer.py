@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -90,38 +91,38 @@ class Optimizer:
 
     def _update_all(self) -> None:
         for group in self.param_groups:
-            names, maximize = self.state_names(group), group.get("maximize")
-            if isinstance(group.get("lr"), Tensor):
-                group, update = group | {"lr": group["lr"]._array.reshape(())}, self.update
-            else:
-                update = self._quickest_update(group, len(names))
+            names, maximize, jobs, size = self.state_names(group), group.get("maximize"), [], 0
             for param in group["params"]:
-                if param._grad is None:
-                    continue
-                grad = -param._grad._array if maximize else param._grad._array
+                size += param._array.size
+                if param._grad is not None:
+                    job = [
+                        memory_of(param),
+                        -param._grad._array if maximize else param._grad._array,
+                    ]
+                    jobs.append(job + self._state_to_change(param, names) if names else job)
+                    param._storage.touch()
+            if isinstance(group.get("lr"), Tensor):
+                group = group | {"lr": group["lr"]._array.reshape(())}
+            # Each array of state costs NumPy several more passes over memory.
+            elif size * (1 + len(names)) ** 2 >= 2 * LARGE and self._may_compile():
+                jobs = _update_compiled()(self, group, names, jobs)
+            for job in jobs:
                 if names:
-                    state, arrays = self._state_of(param, names), {}
-                    for name in names:
-                        arrays[name] = memory_of(state[name])
-                        state[name]._storage.touch()
-                    update(group, memory_of(param), grad, **arrays)
+                    self.update(group, job[0], job[1], **dict(zip(names, job[2:])))
                 else:
-                    update(group, memory_of(param), grad)
-                param._storage.touch()
+                    self.update(group, job[0], job[1])
 
-    def _quickest_update(self, group: Group, states: int) -> Callable[..., None]:
-        """A large group is compiled, unless the update is a user's, which may do anything."""
-        size = 0
-        for param in group["params"]:
-            size += param._array.size
-        # Each array of state costs NumPy several more passes over memory.
-        if size * (1 + states) ** 2 < 2 * LARGE or not may_compile():
-            return self.update
-        if not type(self).__module__.startswith(f"{__package__}.") or "update" in vars(self):
-            return self.update
-        from ..compiler.nodes.updates import CompiledUpdate
+    def _may_compile(self) -> bool:
+        """Not if the update is a user's, which may do anything."""
+        ours = type(self).__module__.startswith(f"{__package__}.") and "update" not in vars(self)
+        return ours and may_compile()
 
-        return CompiledUpdate(self)
+    def _state_to_change(self, param: Tensor, names: tuple[str, ...]) -> list[Array]:
+        state, arrays = self._state_of(param, names), []
+        for name in names:
+            arrays.append(memory_of(held := state[name]))
+            held._storage.touch()
+        return arrays
 
     def _state_of(self, param: Tensor, names: tuple[str, ...]) -> dict[str, Any]:
         state = self.state[param]
@@ -194,6 +195,13 @@ class Optimizer:
             lines.append(f"Parameter Group {number}")
             lines += [f"    {name}: {group[name]}" for name in sorted(group) if name != "params"]
         return "\n".join([*lines, ")"])
+
+
+@cache
+def _update_compiled() -> Callable[..., list[list[Array]]]:
+    from ..compiler.nodes.updates import update_compiled
+
+    return update_compiled
 
 
 def check_numbers(group: Group, *names: str) -> None:

@@ -230,10 +230,22 @@ def test_a_large_step_follows_its_changing_settings(name, launches):
                 param.grad = minigrad.randn_like(param)
             optimizer.param_groups[0] |= {"lr": 0.1 / (step + 1), "weight_decay": step // 5 * 0.1}
             optimizer.step()
-        assert len(launches) == 14 * compiled
+        assert len(launches) == 7 * compiled
         return [*params, *optimizer.state[params[0]].values()]
 
     both_ways(work)
+
+
+def test_parameters_that_take_turns_share_a_few_programs(monkeypatch):
+    monkeypatch.setattr(shelf, "_programs", {})
+    params = leaves([(300, 300 + i) for i in range(4)])
+    optimizer, expected = optim.SGD(params, 1.0), [x.detach().clone() for x in params]
+    for turn in range(1, 15):
+        for i, param in enumerate(params):
+            param.grad = minigrad.ones_like(param) if turn >> i & 1 else None
+            expected[i] -= turn >> i & 1
+        optimizer.step()
+    assert all(map(minigrad.equal, params, expected)) and len(shelf._programs) == 4
 
 
 def test_a_users_update_runs_on_every_step():
@@ -261,6 +273,6 @@ def test_the_stance_switches_everything_off(launches):
     step()
     assert not launches and fast.call_counts.machine_code == 0
     step.__wrapped__()
-    assert len(launches) == 2 and fast.call_counts.machine_code == 1
+    assert len(launches) == 1 and fast.call_counts.machine_code == 1
     with pytest.raises(ValueError, match="force_eager"):
         set_stance("eager")

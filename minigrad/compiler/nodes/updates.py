@@ -1,7 +1,9 @@
-"""An optimizer's update of one parameter, as one loop over its elements."""
+"""An optimizer's update, as one loop over the elements of each parameter."""
 
 from collections.abc import Callable
-from typing import Any
+from itertools import chain, starmap
+from operator import attrgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,36 +15,49 @@ from ..program.translate import new_trace
 from ..runtime.launcher import Launcher
 from . import shelf
 
+Job: TypeAlias = list[Array]  # A parameter, its gradient, and its state.
+AT_A_TIME = 16  # Parameters in one program. Calling a program takes longer than a small update.
+_FORM = attrgetter("size", "dtype")
 
-class CompiledUpdate:
-    """Does what `optimizer.update` does, for one group during one step."""
 
-    def __init__(self, optimizer: Any) -> None:
-        self.optimizer = optimizer
-        self.read: dict[str, Any] = {}  # The settings are the same for each parameter.
+def update_compiled(
+    optimizer: Any, group: Any, names: tuple[str, ...], jobs: list[Job]
+) -> list[Job]:
+    """Does what `optimizer.update` does, and returns the jobs that it has to leave to that."""
+    dense: list[Job] = []
+    left: list[Job] = []
+    for job in jobs:
+        (dense if _is_dense(job) else left).append(job)
+    params = group["params"]
+    # If different parameters had a gradient at each step, ever new sets would need programs.
+    steady = len(jobs) == len(params) or len(jobs) == sum(x._requires_grad for x in params)
+    apart = len({x._storage for x in params}) == len(params)
+    count = AT_A_TIME if steady and apart else 1
+    for first in range(0, len(dense), count):
+        _update(optimizer, group, names, dense[first : first + count])
+    return left
 
-    def __call__(self, group: Any, param: Array, grad: Array, **state: Array) -> None:
-        arrays, key = [param, grad, *state.values()], [type(self.optimizer), *state]
-        dense = param.dtype is FLOAT or param.dtype is DOUBLE
-        for x in arrays:
-            dense = dense and type(x) is np.ndarray and x.flags.carray
-            key += x.size, x.dtype
-        if not dense:
-            self.optimizer.update(group, param, grad, **state)
+
+def _is_dense(job: Job) -> bool:
+    for x in job:
+        if type(x) is not np.ndarray or not x.flags.carray:
+            return False
+    return job[0].dtype is FLOAT or job[0].dtype is DOUBLE
+
+
+def _update(optimizer: Any, group: Any, names: tuple[str, ...], jobs: list[Job]) -> None:
+    arrays = list(chain.from_iterable(jobs))
+    variants = shelf.fetch((type(optimizer), names, *map(_FORM, arrays)), Variants)
+    for read_settings, launcher in variants:
+        if (numbers := read_settings(group)) is not None:
+            launcher(arrays + numbers)
             return
-        variants = shelf.fetch(tuple(key), Variants)
-        for source, read_settings, launcher in variants:
-            if source not in self.read:
-                self.read[source] = read_settings(group)
-            if (numbers := self.read[source]) is not None:
-                launcher(arrays + numbers)
-                return
-        variants.append(_traced(self.optimizer.update, group, arrays, list(state)))
-        _, read_settings, launcher = variants[-1]
-        launcher(arrays + read_settings(group))
+    variants.append(_traced(optimizer.update, group, names, jobs))
+    read_settings, launcher = variants[-1]
+    launcher(arrays + read_settings(group))
 
 
-class Variants(list[tuple[str, Callable[[Any], Any], Launcher]]):
+class Variants(list[tuple[Callable[[Any], Any], Launcher]]):
     """A program for each set of terms that settings such as `weight_decay` switch on."""
 
     nbytes = 0  # An update needs no memory of its own.
@@ -68,17 +83,18 @@ class Settings:
         return value
 
 
-def _traced(update: Any, group: Any, arrays: list[Array], names: list[str]) -> Any:
+def _traced(update: Any, group: Any, names: tuple[str, ...], jobs: list[Job]) -> Any:
     trace, guards = new_trace(), Guards()
-    tracers = []
-    for place, array in enumerate(arrays):
-        flat = array.reshape(-1 if array.ndim else ())
-        role = "gradient" if place == 1 else "state"
-        tracers.append(trace.array(trace.program.input(flat.shape, flat.dtype, role), flat))
-    param, grad, *state = tracers
-    update(Settings(group, guards), param, grad, **dict(zip(names, state)))
-    ends = zip(trace.program.inputs, tracers)
+
+    def traced(place: int, array: Array) -> Any:
+        flat, role = array.reshape(-1 if array.ndim else ()), "gradient" if place == 1 else "state"
+        return trace.array(trace.program.input(flat.shape, flat.dtype, role), flat)
+
+    tracers = [list(starmap(traced, enumerate(job))) for job in jobs]
+    for param, grad, *state in tracers:
+        update(Settings(group, guards), param, grad, **dict(zip(names, state)))
+    ends = zip(trace.program.inputs, chain.from_iterable(tracers))
     trace.program.writes = {x: y.memory.value for x, y in ends if y.memory.value is not x}
     numbers, tests = ", ".join(trace.numbers), " and ".join(guards.tests)
     source = f"lambda group: [{numbers}] if {tests} else None"
-    return f"{source} {guards.scope}", eval(source, guards.scope), Launcher(trace.program)
+    return eval(source, guards.scope), Launcher(trace.program)
