@@ -20,6 +20,7 @@ from ..ops.dialect import Array
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]]
 Group: TypeAlias = dict[str, Any]  # "params", and a value for each setting.
+_EACH_CALL = 512  # Calling NumPy at all takes as long as some hundreds of elements do.
 
 
 class Optimizer:
@@ -93,7 +94,7 @@ class Optimizer:
         for group in self.param_groups:
             names, maximize, jobs, size = self.state_names(group), group.get("maximize"), [], 0
             for param in group["params"]:
-                size += param._array.size
+                size += param._array.size + _EACH_CALL
                 if param._grad is not None:
                     job = [
                         memory_of(param),
