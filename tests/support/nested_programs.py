@@ -290,6 +290,14 @@ def _core(number, heavy, draws):
     raise ValueError(f"nothing fits number {number}")
 
 
+def _plainly_right(got, wanted):
+    """This spares most programs the judge's many runs. Single roundings are for the flat search."""
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype) or got.dtype.kind != "f":
+        return got.dtype == wanted.dtype and np.array_equal(got, wanted)
+    size = abs(wanted[np.isfinite(wanted)]).max(initial=0)
+    return np.allclose(got, wanted, 0, 16 * np.finfo(got.dtype).eps * size, equal_nan=True)
+
+
 def check_nest(nest):
     """Judge it. Returns None, or else what kept some of it from being tested."""
     minigrad.manual_seed(0)
@@ -311,5 +319,6 @@ def check_nest(nest):
                 return f"refused: {refusal[0]}"
             raise
     with np.errstate(all="ignore"):
-        judge(nest, got, wanted, draws_from)
+        if len(got) != len(wanted) or not all(map(_plainly_right, got, wanted)):
+            judge(nest, got, wanted, draws_from)
     return "a compiled function ran eagerly" if fallbacks else None

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from .recording import Capture, Lessons
 from .watcher import no_collections
@@ -14,6 +17,7 @@ MOST_RETRACES = 4  # To find which values change. Guards see to any that are sti
 
 # A trace diverts the fields of every Tensor, so one runs at a time.
 tracing_lock = threading.RLock()
+_pools = cache(ThreadpoolController)
 
 
 class Failure(NamedTuple):
@@ -32,7 +36,9 @@ def attempted(
     while True:
         captures.append(capture := Capture(lessons, caution))
         try:
-            run(capture)
+            # Waking BLAS's threads would take longer than the trace's few products do.
+            with _pools().limit(limits=1, user_api="blas"):
+                run(capture)
             if not capture.state.outdated or len(captures) > MOST_RETRACES:
                 return finish(capture)
         except Exception as error:
