@@ -220,6 +220,15 @@ def test_both_passes_may_make_the_same_check():
     assert_close(minigrad.compile(run)(h := leaf(4), xs := leaf(16, 4)), plainly(run, h, xs))
 
 
+def test_a_gradient_in_half_precision_is_summed(native):
+    w = leaf(3).detach().half().requires_grad_()
+
+    def run(h):
+        return grad(scan(lambda h, _: (h / 2 + w, None), h, length=STEPS)[0].sum(), [w])
+
+    assert_like_plain(native, run, leaf(3), loops=2)
+
+
 def test_a_flat_op_gives_a_gradient_of_zeros(native):
     w = leaf(3)
 

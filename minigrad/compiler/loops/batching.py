@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+import numpy as np
+
 from ..program.tracing import viewed
-from ..program.values import REDUCTIONS, Program, Value, View
+from ..program.values import REDUCTIONS, Call, Program, Value, View
 from .loop import like
 
 STEPS = "@"  # That axis's letter in a product.
@@ -70,6 +72,8 @@ def summed(program: Program, value: Value, args: list[Value]) -> Value:
 
 def accumulated(program: Program, total: Value, part: Value) -> Value:
     """`total + part`. Rows that were added into zeros go straight into the total."""
+    if total.dtype == np.float16:  # Kernels have no arithmetic on those.
+        return program.add("call", [total, part], total.shape, total.dtype, Call("add", np.add))
     updates, base = [], part
     while base.op == "add_to":
         updates.append(base)
