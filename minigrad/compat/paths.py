@@ -102,7 +102,7 @@ PATHS: list[tuple[str, dict[str, Any], ModuleType | str | None]] = [
     *[(f"nn.modules.{name}", {}, nn) for name in _FILES_OF_NN.split()],
     ("nn.modules.conv", {"_ConvNd": convolution.Convolution} | _SIZES, nn),
     ("nn.modules.batchnorm", {}, normalization),
-    ("nn.modules.loss", {}, losses),
+    ("nn.modules.loss", {"_Loss": losses._Loss, "_WeightedLoss": losses._WeightedLoss}, nn),
     ("nn.modules.utils", _SIZES, None),
     *[(f"optim.{name}", {}, optim) for name in ("sgd", "adam", "adamw", "rmsprop", "adagrad")],
 ]

@@ -34,6 +34,7 @@ from .activations import (
     Threshold,
 )
 from .attention import MultiheadAttention
+from .class_losses import CrossEntropyLoss, NLLLoss
 from .containers import ModuleDict, ModuleList, ParameterDict, ParameterList, Sequential
 from .convolution import Conv1d, Conv2d, Conv3d
 from .distances import CosineSimilarity, PairwiseDistance
@@ -53,12 +54,10 @@ from .layers import (
 from .losses import (
     BCELoss,
     BCEWithLogitsLoss,
-    CrossEntropyLoss,
     HuberLoss,
     KLDivLoss,
     L1Loss,
     MSELoss,
-    NLLLoss,
     SmoothL1Loss,
 )
 from .margin_losses import (

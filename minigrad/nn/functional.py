@@ -32,6 +32,7 @@ from .activations import (
     threshold,
 )
 from .attention import scaled_dot_product_attention
+from .class_losses import cross_entropy, nll_loss
 from .convolution import conv1d, conv2d, conv3d, pad
 from .distances import cosine_similarity, pairwise_distance
 from .folding import conv_transpose1d, conv_transpose2d, conv_transpose3d, fold, unfold
@@ -39,12 +40,10 @@ from .layers import bilinear, dropout, dropout1d, dropout2d, dropout3d, embeddin
 from .losses import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
-    cross_entropy,
     huber_loss,
     kl_div,
     l1_loss,
     mse_loss,
-    nll_loss,
     smooth_l1_loss,
 )
 from .margin_losses import (

@@ -1,0 +1,206 @@
+"""Losses that choose one class among several."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..api import Operand, ShapeError, Tensor, adopt, apply, as_operand, where
+from ..api.call_marks import marked
+from ..core.dtypes import float16
+from ..heavy import LARGE, heavy, may_compile
+from ..ops import losses as ops
+from ..ops import pointwise, reductions
+from ..ops.dialect import Array, plainly_below, require
+from ..ops.places import positions
+from .losses import _WeightedLoss, chosen_reduction, known_reduction, reduced
+
+
+@marked
+def nll_loss(
+    input: Operand,
+    target: Operand,
+    weight: Operand | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`input` holds log-probabilities, (batch, classes, ...), and `target` labels, (batch, ...)."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    log_p = x if (x := as_operand(input)).is_floating_point() else x * 1.0
+    labels = _labels("nll_loss", as_operand(target), log_p, ignore_index)
+    return _label_loss(log_p, labels, weight, reduction, 0)
+
+
+@marked
+def cross_entropy(
+    input: Operand,
+    target: Operand,
+    weight: Operand | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """`input` holds logits, (batch, classes, ...). `target` holds labels or probabilities."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    x, y = as_operand(input), as_operand(target)
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing lies from 0 to 1, so not {label_smoothing}")
+    axis = _class_axis(x)
+    if y._array.shape != x._array.shape or not y.is_floating_point():
+        labels = _labels("cross_entropy", y, x, ignore_index)
+        if weight is None and not label_smoothing and _suits_machine_code(x):
+            return _cross_entropy_by_rows(x, labels, reduction)
+        return _label_loss(x._softmax(axis, log=True), labels, weight, reduction, label_smoothing)
+
+    log_p = x._softmax(axis, log=True)
+    if ignore_index >= 0:
+        raise ValueError("ignore_index needs labels as the target, not probabilities")
+    if label_smoothing:
+        y = y * (1 - label_smoothing) + label_smoothing / x.shape[axis]
+    if weight is not None:
+        y = y * _class_weights(weight, log_p)
+    return reduced(-(log_p * y).sum(axis), reduction)
+
+
+def _class_axis(scores: Tensor) -> int:
+    if not scores._array.ndim:
+        raise ShapeError("a loss over classes needs scores of shape (batch, classes), not ()")
+    return 0 if scores._array.ndim == 1 else 1
+
+
+def _class_weights(weight: Operand, scores: Tensor) -> Tensor:
+    weights, axis = as_operand(weight), _class_axis(scores)
+    if weights.shape != (scores.shape[axis],):
+        raise ShapeError(
+            f"there are {scores.shape[axis]} classes, but class weights of shape {weights.shape}"
+        )
+    return weights.to(scores.dtype).reshape(-1, *[1] * (scores.ndim - axis - 1))
+
+
+class _Labels(NamedTuple):
+    """The arrays have an axis of size 1 where the scores have their classes."""
+
+    values: Array  # -1 for any that is ignored, if that could be taken for a class.
+    counted: Array | None  # None if all are.
+
+    def count(self, dtype: Any) -> Any:
+        return self.values.size if self.counted is None else np.sum(self.counted).astype(dtype)
+
+
+def _labels(name: str, target: Tensor, scores: Tensor, ignore_index: int) -> _Labels:
+    labels, shape, axis = target._array, scores._array.shape, _class_axis(scores)
+    if labels.shape != shape[:axis] + shape[axis + 1 :]:
+        raise ShapeError(
+            f"{name} got scores of shape {shape}, with the classes along dimension {axis}, so it "
+            f"needs labels of shape {shape[:axis] + shape[axis + 1 :]}, not {labels.shape}. "
+            f"Reshape them, or turn one-hot integers into labels with argmax({axis})."
+        )
+    if labels.dtype.kind not in "iu":
+        raise TypeError(f"{name} takes integer labels, not {labels.dtype}: use long()")
+    classes, labels = shape[axis], labels.reshape(shape[:axis] + (1,) + shape[axis + 1 :])
+    hides_a_class = 0 <= ignore_index < classes
+    if not hides_a_class and plainly_below(labels, classes):
+        return _Labels(labels, None)
+    message = (
+        f"{name} got the label {{}}, but the scores have {classes} classes, so labels run from 0 "
+        f"to {classes - 1}. Renumber the labels, or give the last layer more outputs."
+    )
+    holds = (labels >= 0) & (labels < classes) | (labels == ignore_index)
+    require(holds, labels, IndexError, message)
+    counted = labels != ignore_index
+    return _Labels(np.where(counted, labels, np.int64(-1)) if hides_a_class else labels, counted)
+
+
+def _label_loss(
+    log_p: Tensor, labels: _Labels, weight: Operand | None, reduction: str, smoothing: float
+) -> Tensor:
+    if log_p.dtype == float16:  # Whose sums and counts overflow at 65,504.
+        return _label_loss(log_p.float(), labels, weight, reduction, smoothing).half()
+    axis, shape = _class_axis(log_p), log_p.shape
+    classes, mean = shape[axis], known_reduction(reduction) == "mean"
+    count = labels.count(log_p.dtype) if mean else 1
+    bare = weight is None and not smoothing and reduction != "none"
+    if bare and labels.counted is None and log_p._array.size >= LARGE // 2 and classes > 8:
+        return log_p.gather(axis, labels.values).sum() / -count  # A mask would cost every class.
+    is_label = labels.values == positions(classes, len(shape) - axis - 1)
+    if bare:
+        return apply(ops.nll, log_p, mask=is_label, count=count)
+
+    weights = None if weight is None else _class_weights(weight, log_p)
+    scores = log_p if weights is None else log_p * weights
+    terms = apply(pointwise.where, scores, 0, mask=is_label)
+    if smoothing:
+        counted = labels.counted
+        everywhere = scores if counted is None else apply(pointwise.where, scores, 0, mask=counted)
+        terms = terms * (1 - smoothing) + everywhere * (smoothing / classes)
+    if mean and weights is not None:
+        count = apply(pointwise.where, weights, 0, mask=is_label).sum()
+    return -terms.sum(axis) if reduction == "none" else terms.sum() / -count
+
+
+def _suits_machine_code(logits: Tensor) -> bool:
+    """The labels go in as floats, which must tell all the classes apart."""
+    x = logits._array
+    fits = x.size >= LARGE and x.ndim == 2 and x.dtype.char in "fd" and x.shape[1] <= 2**24
+    return fits and may_compile()
+
+
+def _cross_entropy_by_rows(logits: Tensor, labels: _Labels, reduction: str) -> Tensor:
+    losses = _row_losses(logits, adopt(labels.values.astype(logits.dtype)))
+    if known_reduction(reduction) == "mean":
+        return apply(pointwise.div, losses.sum(), labels.count(logits.dtype))
+    return reduced(losses, reduction)
+
+
+# With as many classes as rows, as in a contrastive loss, the classes change with the batch size.
+@heavy("cross_entropy", lambda x, _: "*C,*l" if len(x) == x.shape[1] else "*c,*l", fill=-np.inf)
+def _row_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    is_label = labels == np.arange(logits.shape[1], dtype=logits.dtype)
+    return -where(is_label, apply(reductions.log_softmax, logits, axis=1), 0).sum(1)
+
+
+class NLLLoss(_WeightedLoss):
+    def __init__(
+        self,
+        weight: Operand | None = None,
+        size_average: bool | None = None,
+        ignore_index: int = -100,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+    ) -> None:
+        super().__init__(weight, size_average, reduce, reduction)
+        self.ignore_index = ignore_index
+
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return nll_loss(
+            input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
+        )
+
+
+class CrossEntropyLoss(_WeightedLoss):
+    def __init__(
+        self,
+        weight: Operand | None = None,
+        size_average: bool | None = None,
+        ignore_index: int = -100,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(weight, size_average, reduce, reduction)
+        self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
+
+    def forward(self, input: Operand, target: Operand) -> Tensor:
+        return cross_entropy(
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )
