@@ -42,11 +42,15 @@ def seconds(function, repeats):
 def measure(library, model, x, axes):
     file, options = io.BytesIO(), {"input_names": ["x"], "dynamic_axes": {"x": axes}}
     example = (library.tensor(x),)
-    exporting = seconds(
-        lambda: library.onnx.export(model.eval(), example, file, dynamo=False, **options), 2
-    )
+
+    def write():
+        file.seek(0)
+        library.onnx.export(model.eval(), example, file, dynamo=False, **options)
+
+    exporting = seconds(write, 2)
+    time.sleep(0.3)  # Until the threads that the export woke have stopped spinning.
     session = onnxruntime.InferenceSession(file.getvalue())
-    running = seconds(lambda: session.run(None, {"x": x}), 8)
+    running = seconds(lambda: session.run(None, {"x": x}), 20)
     return f"{exporting:6.2f} s {running * 1e3:7.2f} ms {len(file.getvalue()) / 1e3:6.0f} kB"
 
 
