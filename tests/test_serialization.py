@@ -3,6 +3,7 @@ import json
 import math
 import pickle
 import struct
+import sys
 
 import numpy as np
 import pytest
@@ -154,6 +155,7 @@ def test_paths_that_cannot_be_written(tmp_path):
             minigrad.save(1, target)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="making a link there takes a privilege")
 def test_saving_through_a_link_updates_its_target(path, tmp_path):
     minigrad.save(1, path)
     (tmp_path / "latest").symlink_to(path)
