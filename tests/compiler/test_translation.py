@@ -129,7 +129,7 @@ def test_filling_a_row_costs_a_row(fill, gradients):
         function = with_gradients(function) if gradients else function
         return elements_touched(assert_compiles(function, minigrad.randn(8)))
 
-    assert cost(24) < 4.6 * cost(6)
+    assert cost(24) < 5 * cost(6)  # It fills 23 rows against 5.
 
 
 def test_a_write_into_a_kept_tensor_costs_the_part():
