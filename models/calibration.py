@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from minigrad import Tensor
 from minigrad.stance import set_stance
 
-from .networks import Classifier
+from .classifier import Classifier
 
 TEMPERATURES = np.geomspace(0.1, 10, 463).tolist()  # in steps of 1%
 

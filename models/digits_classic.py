@@ -5,12 +5,14 @@ import math
 from minigrad import Tensor, nn
 from minigrad.nn import functional as F
 
+from .classifier import DIGITS, shares
 from .datasets import load_small_digits
-from .networks import DIGITS, ImageSize, Standardise, perceptron, shares
+from .images import Size
+from .networks import Standardise, perceptron
 from .recipe import Every, Recipe, Settings
 
 
-def network(size: ImageSize, widths: tuple[int, ...]) -> list[nn.Module]:
+def network(size: Size, widths: tuple[int, ...]) -> list[nn.Module]:
     layers = [*perceptron(math.prod(size), widths, nn.Sigmoid), nn.Sigmoid()]
     for layer in layers:
         for parameter in layer.parameters():

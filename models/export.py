@@ -7,8 +7,8 @@ import minigrad
 from minigrad import Tensor, nn
 from minigrad.onnx import export
 
+from .classifier import Classifier
 from .errors import InputError
-from .networks import Classifier
 from .saved import load_model
 
 

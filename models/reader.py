@@ -3,14 +3,14 @@
 from minigrad.nn import functional as F
 
 from .datasets import load_mnist
-from .networks import deep_convolutional
+from .networks import four_convolutions
 from .recipe import Cycle, Recipe, Settings
 from .training.distortion import Distortion
 
 RECIPE = Recipe(
     "reader",
     lambda seed: load_mnist(),
-    deep_convolutional,
+    four_convolutions,
     F.cross_entropy,
     Settings(
         epochs=14, batch_size=128, learning_rate=0.004, optimizer="adamw", widths=(32, 80, 256)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from minigrad import Tensor, nn, optim
 
+from .classifier import Classifier, softmax
 from .datasets import Digits
 from .errors import InputError
-from .networks import Classifier, ImageSize, softmax
+from .images import Size
 from .training.distortion import Distortion
 
 MAX_EPOCHS = 1_000_000
@@ -76,23 +77,30 @@ class Cycle(NamedTuple):
 class Recipe:
     name: str
     load_data: Callable[[int], Digits]  # From a seed, for data that has to be split.
-    network: Callable[[ImageSize, tuple[int, ...]], list[nn.Module]]  # From the hidden widths.
-    loss: Callable[[Tensor, Tensor], Tensor]  # From scores and labels.
+    network: Callable[[Size, tuple[int, ...]], list[nn.Module]]  # From the hidden widths.
+    loss: Callable[[Tensor, Tensor], Tensor]  # From scores and labels. Several are averaged.
     settings: Settings
     cycle: Cycle | None = None
     most_epochs: int = 0  # For data sets far smaller than MNIST, where an epoch has few steps.
+    betas: tuple[float, float] = (0.9, 0.999)  # If the optimizer is a kind of Adam.
     distortion: Distortion | None = None
+    hard_share: float = 0  # Of each epoch but the first. It needs a `loss` for each example.
     to_probabilities: Callable[[Tensor], Tensor] = softmax
     reports: Mapping[str, Every] = field(
         default_factory=lambda: {"loss": Every(epochs=1), "test_accuracy": Every(epochs=1)}
     )
+    earlier: "Recipe | None" = None  # Its last edition, which stored models may belong to.
+
+    @property
+    def edition(self) -> int:
+        return self.earlier.edition + 1 if self.earlier else 1
 
     def settings_for(self, examples: int) -> Settings:
         epochs = min(self.settings.epochs * (MNIST_EXAMPLES // examples), self.most_epochs)
         return replace(self.settings, epochs=max(epochs, self.settings.epochs))
 
-    def build(self, image_size: ImageSize, widths: tuple[int, ...]) -> Classifier:
+    def build(self, image_size: Size, widths: tuple[int, ...]) -> Classifier:
         """An untrained model."""
         model = Classifier(self.network(image_size, widths), image_size, self.name, widths)
-        model.to_probabilities = self.to_probabilities
+        model.to_probabilities, model.edition = self.to_probabilities, self.edition
         return model

@@ -8,12 +8,12 @@ from typing import Any
 
 import minigrad
 
+from .classifier import Classifier
 from .errors import InputError, naming
-from .networks import Classifier
-from .recipes import RECIPES
+from .recipes import recipe_in_edition
 from .shipped import SHIPPED
 
-FORMAT = 1
+FORMAT = 2
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -42,6 +42,7 @@ def save_model(model: Classifier, file: Path, **extras: Any) -> None:
     contents = {
         "format": FORMAT,
         "recipe": model.recipe,
+        "edition": model.edition,
         "widths": model.widths,
         "image_size": model.image_size,
         "seed": model.seed,
@@ -82,9 +83,7 @@ def parts_needed() -> Iterator[None]:
 
 
 def unpack(contents: dict[str, Any]) -> Classifier:
-    if contents["recipe"] not in RECIPES:
-        raise InputError(f"its recipe, {contents['recipe']!r}, needs a newer minigrad")
-    recipe = RECIPES[contents["recipe"]]
+    recipe = recipe_in_edition(contents["recipe"], contents.get("edition", 1))  # None in format 1.
     settings = replace(recipe.settings, widths=tuple(contents["widths"]))  # Checks their limits.
     model = recipe.build(tuple(contents["image_size"]), settings.widths)
     model.load_state_dict(contents["weights"])

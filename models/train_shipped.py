@@ -20,8 +20,8 @@ from tqdm import tqdm
 import minigrad
 
 from . import datasets
+from .classifier import CLASSES, DIGITS, NO_DIGIT, SEVERAL_DIGITS, Classifier
 from .images import MNIST_SIZE, SMALL_SIZE, Images, Pixels, as_bytes
-from .networks import CLASSES, DIGITS, NO_DIGIT, SEVERAL_DIGITS, Classifier
 from .penmanship import SIDE, drawn, printed, written
 from .pictures.framing import Mask, bounds, frame, resize, stroke_width
 from .reader import RECIPE

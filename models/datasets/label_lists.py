@@ -10,7 +10,7 @@ from ..errors import InputError, naming
 from .examples import Stored
 from .file_tree import File, check_size
 from .names import digit_named
-from .tables import LABEL_NAMES, MAX_PREAMBLE, NUMBER, SEPARATORS, cells_of, lines_of
+from .tables import INDEX_NAMES, LABEL_NAMES, MAX_PREAMBLE, NUMBER, SEPARATORS, cells_of, lines_of
 
 MAX_ROWS = 2_000_000
 MAX_BYTES = 100_000_000
@@ -61,8 +61,8 @@ def number_in(cell: str) -> float | None:
 
 def read_labels(file: File) -> Stored:
     """A column of labels, perhaps beside the rows' numbers; or one row of them; or one-hot rows."""
-    lines, columns, _ = found = read_list(file)
-    if not lines:
+    lines, columns, header = found = read_list(file)
+    if not lines or (header and set(header) <= INDEX_NAMES - {""}):
         raise InputError(f"{file.shown}: found no labels in it")
     named = found.named
     values = np.array([[number_in(cell) for cell in column] for column in columns], float).T

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 from tqdm import tqdm
 
+from ..contact_sheets import MAKER
 from ..errors import InputError, naming
 from ..images import Images, Size, as_bytes
 from ..pictures.digits import Found, find_digits, normalise
@@ -55,7 +56,7 @@ def _examples_in(labelled: Labelled, size: Size, sheets: bool) -> list[Example]:
     with file.open() as stream:
         check_size(stream)
         picture = open_picture(stream)
-        if sheets and picture.info.get("Software") == "minigrad":  # such as evaluate's pictures
+        if sheets and picture.info.get("Software") == MAKER:  # such as evaluate's pictures
             return []
         if sheets and min(picture.size) >= SMALLEST_SHEET:
             lines = find_digits(picture, size)

@@ -18,8 +18,8 @@ import numpy as np
 import minigrad
 from minigrad.stance import set_stance
 
+from ..classifier import DIGITS, Classifier
 from ..errors import InputError
-from ..networks import DIGITS, Classifier
 from ..pictures.files import open_picture
 from ..predict.readings import read_picture
 from ..predict.reports import as_object

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from .. import datasets
+from ..classifier import Classifier
 from ..contact_sheets import check_replaceable, save_picture
 from ..datasets.examples import Examples
 from ..datasets.sources import read_source
-from ..networks import Classifier
 from ..recipes import RECIPES
 from ..saved import load_model
 from ..training.run_folder import CONFUSION, MISTAKES

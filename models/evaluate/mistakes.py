@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ..classifier import DIGITS
 from ..contact_sheets import contact_sheet
 from ..datasets.examples import Examples
-from ..networks import DIGITS
 
 MOST_SHOWN = 32
 

@@ -29,17 +29,6 @@ TURNS = {  # what each EXIF orientation asks for
 }
 
 
-def picture_files(folder: Path) -> list[Path]:
-    """The pictures in a folder and the folders below it, but not hidden ones."""
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in SUFFIXES
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-        and not file.is_dir()
-    )
-
-
 def open_picture(file: Path | IO[bytes], max_pixels: int = MAX_PIXELS) -> Image.Image:
     """Decode a picture. An error's message does not name the file."""
     with (

@@ -11,20 +11,17 @@ import numpy as np
 
 import minigrad
 
+from ..classifier import DIGITS, NO_DIGIT, SEVERAL_DIGITS, Classifier
 from ..images import MNIST_SIZE
-from ..networks import (
-    DIGITS,
-    NO_DIGIT,
-    SEVERAL_DIGITS,
-    Classifier,
-    convolutional,
-    deep_convolutional,
-)
+from ..networks import four_convolutions, three_convolutions, two_convolutions
 from ..shipped import SHIPPED
 from .framing import frame
 from .marks import Mark
 
-NETWORKS = {"reader": deep_convolutional, "mnist-cnn": convolutional}  # of recipes that can ship
+NETWORKS = {  # of the recipes that can ship, edition by edition
+    "reader": [four_convolutions],
+    "mnist-cnn": [two_convolutions, three_convolutions],
+}
 
 
 class Verdict(NamedTuple):
@@ -48,7 +45,7 @@ def judge(marks: Sequence[Mark]) -> list[Verdict]:
 def _network() -> Classifier:
     """`saved.load_model` knows the recipes, and they know the data sets, which need this."""
     stored = minigrad.load(SHIPPED)
-    layers = NETWORKS[stored["recipe"]](MNIST_SIZE, stored["widths"])
+    layers = NETWORKS[stored["recipe"]][stored.get("edition", 1) - 1](MNIST_SIZE, stored["widths"])
     network = Classifier(layers, MNIST_SIZE, stored["recipe"], stored["widths"])
     network.load_state_dict(stored["weights"])
     return network.eval()

@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ..classifier import Classifier
 from ..contact_sheets import check_replaceable, is_ours
+from ..datasets.file_tree import files_in_folder
 from ..datasets.sources import is_table
+from ..datasets.tables import read_table
 from ..errors import InputError
-from ..networks import Classifier
-from ..pictures.files import open_picture, picture_files, stretched
+from ..pictures.files import SUFFIXES, open_picture, stretched
 from ..pictures.framing import redraw
 from ..saved import load_model
 from .readings import Digit, Reading, read_picture, read_rows
@@ -90,13 +92,12 @@ def _read(source: Source, model: Classifier) -> Iterator[Reading]:
 def _read_path(name: str, model: Classifier) -> Iterator[Reading]:
     path = Path(name)
     if os.path.isdir(path):
-        if not (files := [file for file in picture_files(path) if not is_ours(file)]):
+        found = (path.joinpath(*file.parts) for file in files_in_folder(path))
+        if not (files := [it for it in found if it.suffix.lower() in SUFFIXES and not is_ours(it)]):
             raise InputError("the folder holds no pictures")
         for file in files:
             yield from _read(file, model)
     elif is_table(path):
-        from ..datasets.tables import read_table
-
         yield from read_rows(redraw(read_table(path)[0], model.image_size), model, name)
     else:
         yield read_picture(open_picture(path), model, name)

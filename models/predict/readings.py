@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 from PIL import Image
 
+from ..classifier import DIGITS, Classifier
 from ..images import Pixels
-from ..networks import DIGITS, Classifier
 from ..pictures.digits import Box, find_digits
 
 SURE = 0.75  # With less confidence than this, a digit is only a guess.

@@ -7,9 +7,9 @@ from typing import Any
 
 import minigrad
 
+from ..classifier import Classifier
 from ..datasets import Digits
 from ..errors import naming
-from ..networks import Classifier
 from ..recipe import Settings
 from ..saved import contents_of, parts_needed, save_model, unpack
 from .loop import Progress, Training
@@ -39,6 +39,7 @@ class Checkpointer:
             "progress": vars(training.progress),
             "optimizer": training.optimizer.state_dict(),
             "schedule": training.schedule.state_dict() if training.schedule else None,
+            "losses": training.losses,
             "accuracy_before": training.accuracy_before,
             "random": minigrad.get_rng_state(),
         }
@@ -70,5 +71,7 @@ class Checkpoint:
             training.optimizer.load_state_dict(state["optimizer"])
             if training.schedule is not None:
                 training.schedule.load_state_dict(state["schedule"])
+            if training.losses is not None:
+                training.losses.copy_(state["losses"])
             minigrad.set_rng_state(state["random"])
         return training

@@ -14,11 +14,11 @@ from tqdm import tqdm
 import minigrad
 
 from .. import datasets, shell
+from ..classifier import DIGITS, Classifier
 from ..errors import InputError
 from ..folders import RUNS, claim
-from ..networks import DIGITS, Classifier
 from ..recipe import OPTIMIZERS, Settings, parse_widths
-from ..recipes import RECIPES
+from ..recipes import RECIPES, recipe_in_edition
 from ..saved import CHECKPOINT, MODEL, load_model
 from . import run_folder
 from .checkpoints import Checkpoint, Checkpointer
@@ -182,7 +182,7 @@ def _fine_tune(args: argparse.Namespace) -> Training:
             f"--seed {seed} would test the model on digits that it was trained on; "
             f"keep its seed, {model.seed}, or give other --data"
         )
-    settings = RECIPES[model.recipe].settings_for(len(data.train_labels))
+    settings = recipe_in_edition(model.recipe, model.edition).settings_for(len(data.train_labels))
     rate = settings.learning_rate * FINE_TUNING_RATE
     changes: dict[str, Any] = {"learning_rate": rate, "widths": model.widths}
     settings = replace(settings, **changes | _given_settings(args))

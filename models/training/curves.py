@@ -25,13 +25,15 @@ def draw_curves(history: History, title: str) -> bytes:
     figure = Figure(figsize=(10, 4))
     figure.suptitle(title)
     # Fixed margins, because automatic ones draw the figure twice.
-    margins = {"left": 0.07, "right": 0.98, "bottom": 0.13, "top": 0.9, "wspace": 0.25}
+    margins = {"left": 0.08, "right": 0.98, "bottom": 0.13, "top": 0.9, "wspace": 0.25}
     left, right = figure.subplots(1, 2, gridspec_kw=margins)
     _draw(left, history, LOSSES, "loss")
     _draw(right, history, ACCURACIES, "accuracy")
     left.legend(loc="upper right", frameon=False)
     right.legend(loc="lower right", frameon=False)
     left.set_ylim(bottom=0)
+    low, high = right.get_ylim()
+    right.set_ylim(top=min(high, 1 + 0.03 * (1 - low)))  # No tick may stand above 100%.
     right.yaxis.set_major_formatter(PercentFormatter(1))
     picture = BytesIO()
     figure.savefig(picture, format="png", dpi=100)

@@ -11,10 +11,11 @@ import minigrad
 from minigrad import Tensor
 from minigrad.nn import functional as F
 
-from ..networks import ImageSize
+from ..images import Size
 
 BUMPS = (-0.3, -0.1, 0.1, 0.3)  # Where the ink is pushed about, along each axis.
 BUMP_RADIUS = 0.12
+FADED = 0.3  # The strength at which a fade ends.
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,12 @@ class Distortion:
     zoom: float = 0
     stretch: float = 0  # Longer one way and shorter the other.
     bend: float = 0  # Smooth local pushes, as from an unsteady hand.
+    fade: float = 0  # Over this last share of a run, so that it ends on digits like the real ones.
 
-    def motions(self, size: ImageSize) -> NDArray[np.float32]:
+    def strength_at(self, share_done: float) -> float:
+        return min(1, FADED + (1 - FADED) * (1 - share_done) / self.fade) if self.fade else 1
+
+    def motions(self, size: Size) -> NDArray[np.float32]:
         """How far each motion takes each pixel: (down or across, motion, pixel), in pixels."""
         height, width = size
         rows, columns = np.indices(size).reshape(2, -1)
@@ -47,13 +52,13 @@ class Distortion:
         down, across = np.swapaxes(motions, 0, 1)
         return np.array([down * height, across * width], np.float32)
 
-    def for_size(self, size: ImageSize) -> Callable[[Tensor], Tensor]:
+    def for_size(self, size: Size) -> Callable[..., Tensor]:
         """A function that distorts each image of a batch by its own random mix of the motions."""
         down, across = map(minigrad.tensor, self.motions(size))
         rows, columns = map(minigrad.tensor, np.indices(size, np.float32).reshape(2, -1))
 
-        def distort(images: Tensor) -> Tensor:
-            amounts = 2 * minigrad.rand(len(images), len(down)) - 1
+        def distort(images: Tensor, strength: Tensor | float = 1) -> Tensor:
+            amounts = strength * (2 * minigrad.rand(len(images), len(down)) - 1)
             moved = sample(images, rows + amounts @ down, columns + amounts @ across)
             return moved.reshape(images.shape)
 

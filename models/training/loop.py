@@ -1,25 +1,23 @@
 """The one training loop that all recipes share."""
 
 import math
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 import minigrad
 from minigrad import Tensor, optim
 from minigrad.stance import set_stance
 
 from ..calibration import calibrate
+from ..classifier import Classifier, to_unit
 from ..datasets import Digits
-from ..networks import Classifier, Standardise, to_unit
+from ..networks import Standardise
 from ..recipe import OPTIMIZERS, Cycle, Recipe, Settings
-from ..recipes import RECIPES
+from ..recipes import recipe_in_edition
 from .measures import Measures
-
-Rows = NDArray[np.int64]
+from .order import Rows, hardest_more_often, shuffled
 
 
 class Diverged(Exception):
@@ -40,7 +38,7 @@ class Training:
     def __init__(
         self, model: Classifier, settings: Settings, data: Digits, eager: bool = False
     ) -> None:
-        recipe = RECIPES[model.recipe]
+        self.recipe = recipe = recipe_in_edition(model.recipe, model.edition)
         self.model, self.settings, self.eager = model.train(), settings, eager
         self.progress = Progress()
         self.accuracy_before: float | None = None  # Of a model being fine-tuned, on the test part.
@@ -50,12 +48,16 @@ class Training:
         self.total_steps = settings.epochs * self.epoch_steps
 
         self.optimizer = OPTIMIZERS[settings.optimizer](model.parameters(), settings.learning_rate)
+        if "betas" in (group := self.optimizer.param_groups[0]):
+            group["betas"] = recipe.betas
         self.optimizer.allocate_state()  # Or the first step would need a program of its own.
         self.schedule = self._one_cycle(recipe.cycle) if recipe.cycle else None
         self.measures = Measures(model, data, eager)
-        self._step = make_step(model, self.optimizer, recipe, *self.measures.train_part)
-        self._plain_step = set_stance("force_eager")(self._step)
-        self._fast_step = self._step if eager else minigrad.compile(self._step)
+        self.losses = minigrad.zeros(self.examples) if recipe.hard_share else None  # Recent ones.
+        self.strength = minigrad.ones(())  # Of the distortion.
+        step = self._make_step()
+        self._plain_step = set_stance("force_eager")(step)
+        self._fast_step = self._plain_step if eager else minigrad.compile(step)
         self._intervals = {
             name: every.steps or every.epochs * self.epoch_steps
             for name, every in recipe.reports.items()
@@ -70,15 +72,12 @@ class Training:
         return self.progress.steps >= self.total_steps
 
     def run_epoch(self, after_step: Callable[[], object] = lambda: None) -> None:
-        with set_stance("force_eager") if self.eager else nullcontext():
-            self._run_steps(after_step)
-
-    def _run_steps(self, after_step: Callable[[], object]) -> None:
         progress, batch_size = self.progress, self.batch_size
         report_steps = math.gcd(*self._intervals.values())
-        order = minigrad.randperm(self.examples).numpy()  # An ndarray is quicker to slice.
-        for start in range(0, self.examples, batch_size):
-            rows = order[start : start + batch_size]
+        distortion = self.recipe.distortion
+        for rows in self._batches():
+            if distortion is not None and distortion.fade:
+                self.strength.fill_(distortion.strength_at(progress.steps / self.total_steps))
             # The short last batch would need a program of its own, which costs more than it saves.
             step = self._fast_step if len(rows) == batch_size else self._plain_step
             loss = step(rows).item()
@@ -92,6 +91,33 @@ class Training:
             if progress.steps % report_steps == 0 or progress.steps == self.total_steps:
                 self._report()
             after_step()
+
+    def _make_step(self) -> Callable[[Rows], Tensor]:
+        """One step on some rows of the data. Picking and distorting them is compiled with it."""
+        model, optimizer, recipe = self.model, self.optimizer, self.recipe
+        (images, labels), recent, strength = self.measures.train_part, self.losses, self.strength
+        distort = recipe.distortion.for_size(model.image_size) if recipe.distortion else None
+        loss_of = recipe.loss
+
+        def step(rows: Rows) -> Tensor:
+            batch = to_unit(images[rows])
+            if distort is not None:
+                batch = distort(batch, strength)
+            losses = loss_of(model(batch), labels[rows])
+            if recent is not None:
+                recent[rows] = (recent[rows] + losses.detach()) / 2
+            loss = losses.mean()
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()  # Last, so that compiled code need not store the gradients.
+            return loss.detach()
+
+        return step
+
+    def _batches(self) -> Iterator[Rows]:
+        if self.losses is None or not self.epochs_done:
+            return shuffled(self.examples, self.batch_size)
+        return hardest_more_often(self.losses, self.recipe.hard_share, self.batch_size)
 
     def final_accuracies(self) -> dict[str, float]:
         """On the training and the test part. The last report may have measured them already."""
@@ -131,26 +157,6 @@ class Training:
             anneal_strategy=cycle.curve,
             cycle_momentum=False,
         )
-
-
-def make_step(
-    model: Classifier, optimizer: optim.Optimizer, recipe: Recipe, images: Tensor, labels: Tensor
-) -> Callable[[Rows], Tensor]:
-    """One step on the examples in `rows`. Picking and distorting them is compiled with the rest."""
-    distort = recipe.distortion.for_size(model.image_size) if recipe.distortion else None
-    loss_of = recipe.loss
-
-    def step(rows: Rows) -> Tensor:
-        batch = to_unit(images[rows])
-        if distort is not None:
-            batch = distort(batch)
-        loss = loss_of(model(batch), labels[rows])
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()  # Last, so that compiled code need not store the gradients at all.
-        return loss.detach()
-
-    return step
 
 
 def new_model(recipe: Recipe, widths: tuple[int, ...], data: Digits) -> Classifier:

@@ -11,10 +11,9 @@ import minigrad
 from minigrad import Tensor
 from minigrad.api import adopt
 
+from ..classifier import WORTH_COMPILING, Classifier, in_chunks
 from ..datasets import Digits
-from ..networks import CHUNK, Classifier, in_chunks
 
-WORTH_COMPILING = 10_000  # Images. With fewer, compiling takes longer than all that it saves.
 CLIP = 1e-7  # Keeps the logarithm of a probability finite.
 
 
@@ -24,7 +23,7 @@ class Measures:
         self.train_part = _shared(data.train_images), _shared(data.train_labels)
         self.test_part = _shared(data.test_images), _shared(data.test_labels)
         many = len(data.train_labels) + len(data.test_labels) >= WORTH_COMPILING
-        self._fast_model = minigrad.compile(model) if many and not eager else model
+        self._fast_model = minigrad.compile(model) if many and not eager else None
 
     def take(self, names: Iterable[str]) -> dict[str, float]:
         """Any of `train_accuracy`, `test_accuracy` and `cross_entropy`."""
@@ -38,13 +37,8 @@ class Measures:
 
     def scores(self, images: Tensor) -> Tensor:
         self.model.eval()
-        with minigrad.no_grad():
-            scores = in_chunks(self._forward, images)
+        scores = in_chunks(self.model, images, self._fast_model)
         self.model.train()
-        return scores
-
-    def _forward(self, images: Tensor) -> Tensor:
-        scores: Tensor = (self._fast_model if len(images) == CHUNK else self.model)(images)
         return scores
 
 

@@ -20,13 +20,7 @@ from minigrad_models.datasets import mnist_file
 from minigrad_models.recipes import RECIPES
 
 PEER = Path(__file__).with_name("plain_pytorch.py")
-TARGETS = {
-    "digits": "under 4 s",
-    "digits-classic": "time 0.25, memory 0.5",
-    "mnist-classic": "time 0.33, memory 0.5",
-    "mnist": "time 0.5",
-    "mnist-cnn": "time 0.67",
-}
+RACED = ["digits", "digits-classic", "mnist-classic", "mnist", "mnist-cnn"]
 
 
 def measure(command, out):
@@ -50,8 +44,8 @@ def measure(command, out):
 def one_round(recipe, epochs, data):
     settings = replace(recipe.settings, epochs=epochs or recipe.settings.epochs)
     distortion = recipe.distortion and asdict(recipe.distortion)
-    described = asdict(settings) | {"distortion": distortion, "reports": recipe.reports}
-    described["cycle"] = recipe.cycle
+    described = asdict(settings) | {"distortion": distortion}
+    described |= {name: vars(recipe)[name] for name in ("reports", "cycle", "betas", "hard_share")}
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = Path(folder, "minigrad"), Path(folder, "pytorch")
         train = [sys.executable, "-m", "minigrad_models", "train", recipe.name, "--out", ours]
@@ -71,19 +65,19 @@ def main():
     parser.add_argument("--rounds", type=int, default=1, help="interleaved; medians are shown")
     parser.add_argument("--epochs", type=int, help="shorten every recipe, for a quick look")
     args = parser.parse_args()
-    if others := set(args.recipes) - set(TARGETS):
+    if others := set(args.recipes) - set(RACED):
         parser.error(f"there is no recipe {', '.join(others)}")
 
     print("Each cell is minigrad / PyTorch.\n")
-    print("| recipe | seconds | ratio | peak MB | ratio | test accuracy | target |")
-    print("|---|---|---|---|---|---|---|")
-    for name in args.recipes or TARGETS:
+    print("| recipe | seconds | ratio | peak MB | ratio | test accuracy |")
+    print("|---|---|---|---|---|---|")
+    for name in args.recipes or RACED:
         rounds = [one_round(RECIPES[name], args.epochs, args.mnist) for _ in range(args.rounds)]
         ours, theirs = ([median(figures) for figures in zip(*side)] for side in zip(*rounds))
         print(
             f"| `{name}` | {ours[0]:.1f} / {theirs[0]:.1f} | {ours[0] / theirs[0]:.2f} "
             f"| {ours[1]:.0f} / {theirs[1]:.0f} | {ours[1] / theirs[1]:.2f} "
-            f"| {ours[2]:.2%} / {theirs[2]:.2%} | {TARGETS[name]} |",
+            f"| {ours[2]:.2%} / {theirs[2]:.2%} |",
             flush=True,
         )
 

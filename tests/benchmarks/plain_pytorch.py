@@ -45,10 +45,11 @@ def load_mnist():
 def network(side, widths):
     layers, channels = [], 1
     if recipe == "mnist-cnn":
-        for width in widths[:2]:
-            layers += [nn.Conv2d(channels, width, 5, bias=False), nn.MaxPool2d(2)]
+        for width, kernel, pool in (widths[0], 5, 2), (widths[1], 3, 2), (2 * widths[1], 3, 1):
+            layers.append(nn.Conv2d(channels, width, kernel, bias=False))
+            layers += [nn.MaxPool2d(pool)] if pool > 1 else []
             layers += [nn.BatchNorm2d(width), nn.ReLU()]
-            channels, side = width, (side - 4) // 2
+            channels, side = width, (side - kernel + 1) // pool
         widths = widths[2:]
     layers.append(nn.Flatten())
     for before, after in pairwise([channels * side * side, *widths, 10]):
@@ -63,7 +64,7 @@ def network(side, widths):
     return nn.Sequential(*(layers if recipe == "digits-classic" else layers[:-1]))
 
 
-def distorter(side, shift, turn, zoom, stretch, bend):
+def distorter(side, shift, turn, zoom, stretch, bend, fade):
     places = (torch.arange(side) + 0.5) / side - 0.5
     y, x = torch.meshgrid(places, places, indexing="ij")
     none, every = torch.zeros_like(y), torch.ones_like(y)
@@ -75,8 +76,10 @@ def distorter(side, shift, turn, zoom, stretch, bend):
     basis = torch.stack([2 * torch.stack([across, down], -1).flatten() for down, across in motions])
     still = 2 * torch.stack([x, y], -1).flatten()
 
-    def distort(images):
-        grid = torch.addmm(still, 2 * torch.rand(len(images), len(basis)) - 1, basis)
+    def distort(images, share_done):
+        strength = min(1, 0.3 + 0.7 * (1 - share_done) / fade) if fade else 1
+        amounts = 2 * torch.rand(len(images), len(basis)) - 1
+        grid = torch.addmm(still, amounts, basis, alpha=strength)
         return F.grid_sample(images, grid.view(-1, side, side, 2), align_corners=False)
 
     return distort
@@ -87,7 +90,19 @@ def loss_of(outputs, labels):
         return F.mse_loss(outputs, F.one_hot(labels, 10).float(), reduction="sum") / 2
     if recipe == "mnist-classic":
         return F.mse_loss(outputs, F.one_hot(labels, 10).float())
-    return F.cross_entropy(outputs, labels, label_smoothing=0.1)
+    return F.cross_entropy(outputs, labels, label_smoothing=0.1, reduction="none")
+
+
+def batches(epoch):
+    size, count = settings["batch_size"], len(x_train)
+    if not (epoch and settings["hard_share"]):
+        yield from torch.randperm(count).split(size)
+        return
+    for part in torch.arange(count).split(size * math.ceil(count / size / 3)):
+        hard = int(settings["hard_share"] * len(part))
+        rows = recent.argsort(descending=True)
+        rows = torch.cat([rows[:hard], rows[hard:][torch.randperm(count - hard)]])
+        yield from rows[torch.randperm(len(part))].split(size)
 
 
 @torch.no_grad()
@@ -108,7 +123,9 @@ rate, epoch_steps = settings["learning_rate"], math.ceil(len(x_train) / settings
 if classic:
     optimizer = torch.optim.SGD(model.parameters(), rate)
 else:
-    optimizer = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.05)
+    optimizer = torch.optim.AdamW(
+        model.parameters(), rate, tuple(settings["betas"]), weight_decay=0.05
+    )
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer,
         rate,
@@ -121,10 +138,16 @@ else:
 
 intervals = {name: n or epochs * epoch_steps for name, (epochs, n) in settings["reports"].items()}
 history, losses, steps = {name: [] for name in intervals}, [], 0
-for _ in trange(settings["epochs"]):
-    for rows in torch.randperm(len(x_train)).split(settings["batch_size"]):
+recent = torch.zeros(len(x_train))
+for epoch in trange(settings["epochs"]):
+    for rows in batches(epoch):
         optimizer.zero_grad()
-        loss = loss_of(model(x_train[rows] if classic else distort(x_train[rows])), y_train[rows])
+        share_done = steps / (settings["epochs"] * epoch_steps)
+        images = x_train[rows] if classic else distort(x_train[rows], share_done)
+        each = loss_of(model(images), y_train[rows])
+        if settings["hard_share"]:
+            recent[rows] = (recent[rows] + each.detach()) / 2
+        loss = each if classic else each.mean()
         loss.backward()
         optimizer.step()
         if not classic:

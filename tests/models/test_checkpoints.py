@@ -283,3 +283,15 @@ def test_a_checkpoint_of_format_1_opens_whole():
         assert set(state) == {"step", "exp_avg", "exp_avg_sq"}
         for name, kept in state.items():
             assert kept.any() and kept.equal(stored["optimizer"]["state"][number][name])
+
+
+def test_a_run_of_an_earlier_edition_goes_on_by_that_edition():
+    """The fixture is `mnist-cnn --eager --epochs 4 --batch-size 32 --widths 3,4` in format 1,
+    stopped after 2 epochs. The losses are those with which its own release ended that run."""
+    shutil.copytree(FORMAT_1.with_name("format-1-cnn"), "run")
+    assert train("--resume", "--out", "run", "--data", write_digits("few.npz")) == 0
+    losses = [row["loss"] for row in metrics(Path("run"))["history"]]
+    assert losses[2:] == pytest.approx([2.012641, 1.917909], abs=1e-4)
+    assert train("--from", "run", "--out", "tuned", "--epochs", 1, "--eager") == 0
+    assert load_model("tuned").edition == 1
+    assert metrics(Path("tuned"))["settings"]["batch_size"] == 64

@@ -225,6 +225,7 @@ BAD = {
     "line 3 of .*y.csv: the label 11": {"x.npy": npy(X), "y.csv": table([1, 2, 11, *Y[3:]])},
     "line 2: 'x' is not a number": {"x.npy": npy(X), "y.csv": "1\nx\n"},
     "rows in order": {"x.npy": npy(X), "y.csv": "id,label\n" + table(range(60, 0, -1), Y)},
+    "found no labels": {"x.npy": npy(X), "y.csv": "id,label\n" + table(range(60))},
     "cannot tell which to train on": {"a.csv": train, "b.csv": test},
     "train.csv: the file is empty": {"train.csv": "", "test.csv": test},
     "test.csv: found no row": {"train.csv": train, "test.csv": "404: Not Found"},

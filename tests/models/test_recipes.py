@@ -10,6 +10,7 @@ from minigrad_models.recipe import Cycle
 from minigrad_models.recipes import RECIPES
 from minigrad_models.training.checkpoints import Checkpoint, Checkpointer
 from minigrad_models.training.loop import Training, new_model
+from minigrad_models.training.order import hardest_more_often
 from sklearn.preprocessing import StandardScaler
 from training_runs import write_digits
 
@@ -96,6 +97,34 @@ def test_compiled_training_follows_eager_training(name, tmp_path):
     assert [row["loss"] for row in compiled] == pytest.approx([row["loss"] for row in eager], 1e-3)
 
 
+def test_the_hardest_examples_come_in_every_round_of_a_later_epoch():
+    losses = minigrad.linspace(0.1, 1, 90)
+    batches = hardest_more_often(losses, share=0.6, batch_size=10)
+    for first in (72, 54, 36):
+        rows = np.concatenate([next(batches) for _ in range(3)])
+        assert len(set(rows)) == 30 and set(range(first, first + 18)) < set(rows)
+        losses[first:] = 5  # These have turned out to be mislabelled.
+    assert next(batches, None) is None
+
+
+@pytest.mark.parametrize("eager", [True, False])
+def test_a_run_learns_how_hard_every_example_is_and_fades_its_distortion(eager):
+    training = begin("mnist-cnn", eager=eager, epochs=2, widths=(4, 4))
+    training.run_epoch()
+    assert len(training.losses.unique()) > 0.99 * training.examples and training.losses.min() > 0
+    assert training.strength == 1
+    training.run_epoch()
+    assert training.finished and training.strength.item() == pytest.approx(0.36, abs=0.01)
+
+
+def test_an_eager_training_compiles_nothing(monkeypatch):
+    monkeypatch.delattr("minigrad.compiler.runtime.loading.load_kernels")
+    training = begin("mnist-cnn", epochs=1, widths=(17, 4))
+    finish(training)
+    training.final_accuracies()
+    training.calibrate()
+
+
 def test_measuring_leaves_the_model_as_it_was():
     training = begin("mnist-cnn", widths=(4, 4))
     before = {name: x.clone() for name, x in training.model.state_dict().items()}
@@ -114,6 +143,9 @@ def test_compiled_measures_follow_the_weights():
         read = training.model.probabilities(DIGITS.test_images).argmax(1)
         measured = training.measures.take(["test_accuracy"])
         assert measured["test_accuracy"] == pytest.approx(np.mean(read == DIGITS.test_labels))
+        compiled = training.model.probabilities(many.train_images)
+        plain = training.model.probabilities(DIGITS.train_images)
+        np.testing.assert_allclose(compiled, np.tile(plain, (6, 1)), atol=1e-5)
 
 
 @pytest.mark.parametrize("steps", [1, 2, 5])
@@ -140,7 +172,7 @@ def test_a_network_past_the_limit_is_refused_before_it_is_allocated():
 
 def test_a_small_data_set_gets_more_epochs():
     epochs = [RECIPES["mnist-cnn"].settings_for(n).epochs for n in (10**6, 50_000, 20_000, 500)]
-    assert epochs == [5, 5, 15, 20]
+    assert epochs == [4, 4, 12, 40]
     assert RECIPES["digits"].settings_for(10) == RECIPES["digits"].settings
 
 

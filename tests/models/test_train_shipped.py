@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from minigrad_models import train_shipped
 from minigrad_models.calibration import calibrate
+from minigrad_models.classifier import CLASSES
 from minigrad_models.images import as_bytes
-from minigrad_models.networks import CLASSES
 from minigrad_models.penmanship import generate
 from minigrad_models.recipes import RECIPES
 from minigrad_models.saved import load_model
