@@ -31,7 +31,7 @@ def draw_curves(history: History, title: str) -> bytes:
     _draw(right, history, ACCURACIES, "accuracy")
     left.legend(loc="upper right", frameon=False)
     right.legend(loc="lower right", frameon=False)
-    left.set_ylim(bottom=0)
+    left.set_ylim(0, 1.15 * left.get_ylim()[1])  # With room for the legend.
     low, high = right.get_ylim()
     right.set_ylim(top=min(high, 1 + 0.03 * (1 - low)))  # No tick may stand above 100%.
     right.yaxis.set_major_formatter(PercentFormatter(1))

@@ -114,7 +114,7 @@ def test_a_run_learns_how_hard_every_example_is_and_fades_its_distortion(eager):
     assert len(training.losses.unique()) > 0.99 * training.examples and training.losses.min() > 0
     assert training.strength == 1
     training.run_epoch()
-    assert training.finished and training.strength.item() == pytest.approx(0.36, abs=0.01)
+    assert training.finished and training.strength.item() == pytest.approx(0.3 + 0.7 / 15)
 
 
 def test_an_eager_training_compiles_nothing(monkeypatch):
