@@ -321,4 +321,6 @@ def check_nest(nest):
     with np.errstate(all="ignore"):
         if len(got) != len(wanted) or not all(map(_plainly_right, got, wanted)):
             judge(nest, got, wanted, draws_from)
-    return "a compiled function ran eagerly" if fallbacks else None
+    causes = [str(x.message) for x in fallbacks if x.category is minigrad.EagerWarning]
+    assert not any("it raised" in cause for cause in causes), causes  # The compiler itself failed.
+    return "ran eagerly: " + causes[0].partition("because ")[2][:60] if causes else None
