@@ -259,6 +259,17 @@ def test_gradients_under_vmap_share_no_memory():
     assert_close(vmap(both)(x, x), (8 * x, 4 * x))
 
 
+def test_a_second_derivative_of_a_write_under_vmap_compiles():
+    def cleared(row):
+        row = row**3
+        row[1:] = row[0] * 2
+        return row.sin()
+
+    assert_compiles(
+        grad(lambda x: grad(lambda x: vmap(cleared)(x).sum())(x).sum()), minigrad.rand(3, 4)
+    )
+
+
 def test_each_column_of_a_jacobian_may_have_its_own_draws():
     def scaled(a, b):
         return {"y": (a.sum() + b) * minigrad.rand(()).expand(2)}, a

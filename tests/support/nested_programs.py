@@ -322,5 +322,6 @@ def check_nest(nest):
         if len(got) != len(wanted) or not all(map(_plainly_right, got, wanted)):
             judge(nest, got, wanted, draws_from)
     causes = [str(x.message) for x in fallbacks if x.category is minigrad.EagerWarning]
-    assert not any("it raised" in cause for cause in causes), causes  # The compiler itself failed.
+    # Either the compiler has failed, or an unused result has a graph that a write has spoilt.
+    assert not any("it raised" in x and "changed in place" not in x for x in causes), causes
     return "ran eagerly: " + causes[0].partition("because ")[2][:60] if causes else None

@@ -64,8 +64,8 @@ class Trace:
         return Tracer(self, Memory(self.program, value, np.asarray(example)))
 
     def lift(self, array: Array) -> Tracer:
-        if isinstance(array, Tracer):
-            return array
+        if isinstance(array, ArrayLike):  # Under vmap, it has the tracing array inside.
+            return array  # type: ignore[return-value]
         return self.array(self.program.constant(array), array)
 
     def number(self, x: Any, dtype: np.dtype[Any]) -> Any:
