@@ -13,7 +13,6 @@ from .classifier import Classifier
 TEMPERATURES = np.geomspace(0.1, 10, 463).tolist()  # in steps of 1%
 
 
-@set_stance("force_eager")  # A few softmaxes are not worth the wait for the compiler.
 def calibrate(model: Classifier, scores: Tensor, labels: NDArray[np.int64]) -> None:
     """Set the temperature at which the mean confidence of held-out scores equals their accuracy.
 
@@ -25,4 +24,5 @@ def calibrate(model: Classifier, scores: Tensor, labels: NDArray[np.int64]) -> N
     def shortfall(temperature: float) -> float:
         return float(accuracy - model.to_probabilities(scores / temperature).numpy().max(1).mean())
 
-    model.temperature = TEMPERATURES[bisect(TEMPERATURES[:-1], 0, key=shortfall)]
+    with set_stance("force_eager"):  # A few softmaxes are not worth the wait for the compiler.
+        model.temperature = TEMPERATURES[bisect(TEMPERATURES[:-1], 0.0, key=shortfall)]

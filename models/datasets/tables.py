@@ -185,12 +185,11 @@ def _parse(block: list[Line], layout: Layout) -> NDArray[Any]:
     """NumPy's fast parser takes regular rows. Others go cell by cell, to say what is wrong."""
     texts = [text if layout.separator == "," else text.replace(",", ".") for _, text in block]
     separator = None if layout.separator == " " else layout.separator
-    notes = dict.fromkeys(set(range(layout.width)) - set(layout.columns), lambda cell: 0)
+    skipped = set(range(layout.width)) - set(layout.columns)  # They may hold text.
+    notes: Any = dict.fromkeys(skipped, lambda cell: 0) or None
     for dtype in (np.int32, np.float32):
         try:
-            values = np.loadtxt(
-                texts, dtype, None, separator, notes or None, quotechar='"', ndmin=2
-            )
+            values = np.loadtxt(texts, dtype, None, separator, notes, quotechar='"', ndmin=2)
         except ValueError:
             continue
         if values.shape == (len(block), layout.width) and np.isfinite(values).all():
