@@ -221,8 +221,13 @@ class Body:
         )
 
     def scattered(self, along: Axis) -> int:
-        """How many arrays have to be read or written one element at a time, along an axis."""
-        strided = sum(along.strides[place] not in (0, 1) for place in self.places)
+        """How many arrays have to be taken one element at a time.
+
+        Those that are written count twice, except the results of reductions, which seldom are.
+        """
+        written = [place for value, place in self.writes.items() if value.op not in REDUCTIONS]
+        places = [*self.reads.values(), *self.tables.values(), *written, *written]
+        strided = sum(along.strides[place] not in (0, 1) for place in places)
         return strided + sum(not self._same_row(value, along) for value in self.tables)
 
     def _same_row(self, value: Value, along: Axis) -> bool:

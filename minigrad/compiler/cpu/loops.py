@@ -81,6 +81,9 @@ def _loops(body: Body, order: list[int], target: Target) -> Loops:
     across_lanes = bool(summed) and order[-1] in summed
     inner = reduced if across_lanes else kept
     along = inner.pop() if inner else Axis(1, dict.fromkeys(body.places, 0))
+    # Where an array is taken across its rows, the next loop out should use up each cache line.
+    across = [place for place in body.places if along.strides[place] not in (0, 1)]
+    kept.sort(key=lambda axis: any(axis.strides[place] == 1 for place in across))
     floats = [v.dtype for v in (*body.members, *body.reads) if v.dtype.kind == "f"]
     native = target.lanes(np.result_type(np.float32, *floats))
     plan = Loops(body, kept, reduced, along, across_lanes, native)

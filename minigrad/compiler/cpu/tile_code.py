@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from .kernel import KernelCode, Point, offset_of, point_at
 from .layout import extent
 from .llvm import Index, Pointer, Reg, Variable
-from .packing import end_to_end, packed_vectors
+from .loops import lanes_for
+from .packing import end_to_end, packed_vectors, turn
 from .summing import in_runs
 from .tile_plans import PANEL_BYTES, Product
 
@@ -104,9 +105,23 @@ class Tiles:
             for i in range(plan.height)
         ]
         sums = self._multiply(starts, panel, math.ceil(count / plan.lanes))
+        if plan.turns:
+            self._by_columns(corner, sums, count)
+            return
         # A whole row at a time, so that the processor has several chains of work to overlap.
         for i, totals in self._new_rows([end_to_end(row_sums) for row_sums in sums], tile):
             plan.body.write(code, row(i), plan.along, count, totals.lanes, totals)
+
+    def _by_columns(self, corner: Point, sums: list[list[Reg]], count: int) -> None:
+        code, plan, lanes = self.code, self.plan, lanes_for(self.plan.height)
+        copy = code.scratch(sums[0][0].dtype, plan.height * plan.width)
+        for i, row in enumerate(sums):
+            for j, vector in enumerate(row):
+                (copy + (i * plan.width + j * plan.lanes)).store(vector)
+        for left, group in code.strips(count, 4):
+            for j, column in enumerate(turn(copy + left, plan.width, plan.height, lanes)[:group]):
+                here = [*corner, (plan.along, left), (plan.along, j)]
+                plan.body.write(code, here, plan.rows[-1], plan.height, lanes, column)
 
     def _new_rows(self, rows: list[Reg], tile: Index) -> Iterator[tuple[Index, Reg]]:
         """A tile's rows of sums, less those of the last tile that the one above it has done."""

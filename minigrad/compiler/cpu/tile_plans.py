@@ -24,6 +24,7 @@ MOST_SUMS = 24
 # A sum of many terms is cut into runs as long as BLAS's, which every unrolling divides.
 LONGEST_UNCUT, RUN = 1024, 360
 MOST_POINTERS = 8  # To rows of A, that a tile can keep in registers.
+STALL = 16  # Cycles that a load waits for a store which it only partly overlaps.
 LATENCY = 4  # Cycles until a multiply-add's result can be added to again.
 
 
@@ -89,6 +90,13 @@ class Product:
         return True
 
     @property
+    def turns(self) -> bool:
+        """Whether the fused ops should run down a tile's columns, because their arrays lie so."""
+        down, scattered = self.rows[-1], self.body.scattered
+        whole = self.height >= 4 and down.size % self.height == 0
+        return whole and scattered(down) == 0 < scattered(self.along)
+
+    @property
     def tiles_together(self) -> int:
         """How many tiles in a row must go to the same thread, as their results may overlap."""
         together = extent(self.rows)
@@ -129,7 +137,15 @@ class Product:
         if not self.steady_rows:  # Addresses that find no register are loaded for each term.
             term += max(self.height - MOST_POINTERS, 0)
         setup = 10 + (0 if self.steady_rows else 2 * self.height)
-        return extent(self.summed) * term + sums * self.body.cost / 3 + setup
+        finish = self.body.cost / 3 + STALL * self._overlaps
+        return extent(self.summed) * term + sums * finish + setup
+
+    @property
+    def _overlaps(self) -> bool:
+        """Whether a row adds to a vector that the row before has just stored, a few lanes on."""
+        along, down, reach = self.along, self.rows[-1], min(self.lanes, self.along.size)
+        places = self.body.writes.values()
+        return any(along.strides[x] == 1 and 0 < abs(down.strides[x]) < reach for x in places)
 
 
 def plan_product(

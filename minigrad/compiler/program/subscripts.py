@@ -131,7 +131,7 @@ class Lookup(NamedTuple):
 
     @property
     def rest(self) -> Shape:
-        return self.source.shape[len(self.indices) :]  # type: ignore[no-any-return]
+        return self.source.shape[len(self.indices) :]
 
     def lined_up(self, index: Value) -> Value:
         shape = index.shape + (1,) * len(self.rest)
