@@ -52,14 +52,20 @@ def tan(x: Array) -> Array:
     return np.sin(x) / np.cos(x)
 
 
+def _half_exp(x: Array) -> Array:
+    """exp(|x|) / 2, which may be finite where the exponential itself is not."""
+    root = np.exp(abs(x) / 2)
+    return root / 2 * root
+
+
 @composes(np.sinh)
 def sinh(x: Array) -> Array:
-    return (np.expm1(x) - np.expm1(-x)) / 2
+    return np.where(abs(x) > 40, np.sign(x) * _half_exp(x), (np.expm1(x) - np.expm1(-x)) / 2)
 
 
 @composes(np.cosh)
 def cosh(x: Array) -> Array:
-    return (np.exp(x) + np.exp(-x)) / 2
+    return np.where(abs(x) > 40, _half_exp(x), (np.exp(x) + np.exp(-x)) / 2)
 
 
 @composes(np.arcsinh)
@@ -115,6 +121,9 @@ def gap(a: Array, b: Array) -> Array:
 
 @composes(np.fmod)
 def fmod(a: Array, b: Array) -> Array:
+    if np.result_type(*[getattr(x, "dtype", x) for x in (a, b)]).kind == "i":
+        rest = a % b  # Not by way of `abs`, since the lowest integer has no opposite.
+        return np.where((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
     size = abs(a) % abs(b)
     return np.where(a < 0, -size, np.where(a == 0, size * a, size))  # A zero keeps its sign.
 

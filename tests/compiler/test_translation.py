@@ -199,3 +199,11 @@ def test_fusing_takes_work_in_proportion_to_the_layers(monkeypatch):
         return pstats.Stats(profile).total_calls
 
     assert calls(24) < 4.6 * calls(6)
+
+
+def test_composed_functions_at_the_ends_of_their_range():
+    def function(x, a, b):
+        return x.sinh(), x.cosh(), a.fmod(b)
+
+    a, b = (minigrad.tensor(x, dtype=minigrad.int8) for x in ([-128, -128, 7], [93, -93, -128]))
+    assert_compiles(function, minigrad.tensor([89.0, -89.0]), a, b)
