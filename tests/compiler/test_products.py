@@ -10,6 +10,7 @@ from processors import TARGETS, pretending
 import minigrad
 from minigrad import autograd
 from minigrad.compiler import set_stance
+from minigrad.compiler.cpu.tile_code import Tiles
 from minigrad.compiler.runtime import loading, products
 from minigrad.nn import functional as F
 
@@ -95,3 +96,19 @@ def test_new_sizes_need_no_new_code(monkeypatch):
     monkeypatch.setattr(loading, "load", None)
     for n in range(101, 110):
         assert (minigrad.ones(n, 2 * n) @ minigrad.ones(2 * n, n + 1) == 2 * n).all()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_convolution_stores_its_tiles_turned(target, monkeypatch):
+    """Its vectors lie along the channels, but the result's memory along the pictures' rows."""
+    turned, by_columns = [], Tiles._by_columns
+    monkeypatch.setattr(Tiles, "_by_columns", lambda *x: turned.append(by_columns(*x)))
+    for channels, filters, side in [(16, 16, 16), (4, 20, 8), (8, 48, 12), (8, 31, 12)]:
+        shapes = (2, channels, side, side), (filters, channels, 3, 3), (filters,)
+        given = [minigrad.tensor(whole_numbers(np.float32, *shape)) for shape in shapes]
+        with set_stance("force_eager"):
+            expected = F.conv2d(*given, padding=1).relu()
+        with pretending(target, 3):
+            actual = minigrad.compile(lambda *x: F.conv2d(*x, padding=1).relu())(*given)
+        assert actual.equal(expected)
+    assert turned

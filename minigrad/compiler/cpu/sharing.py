@@ -9,9 +9,11 @@ from typing import NamedTuple
 from ..program.fusion import Group
 from .layout import Axis, Place, extent
 
-# Unless its largest loop has this much work for each, a program's threads lose more in handing
-# arrays over than they gain. It allows for cores that share no cache.
+# Unless its largest loop has this much work for each, a program's threads may lose more in
+# handing arrays over than they gain, as they do on cores that share no cache.
 CYCLES_A_THREAD = 25_000
+# With this share of it, two threads may still gain. `runtime/pace.ll` finds out.
+WORTH_A_TRY = 1 / 6
 # Once the arrays are spread over the cores, it is a lone thread that has to fetch them.
 ONCE_SPREAD = 1 / 25
 
@@ -21,11 +23,16 @@ class Crew(NamedTuple):
 
     threads: int
     large: bool  # Whether its kernels should be able to run in pieces.
+    in_doubt: bool = False  # Whether one thread might be quicker.
 
     @staticmethod
     def of(groups: list[Group], threads: int | None, lanes: int) -> Crew:
-        useful = int(max(map(_rough_cycles, groups), default=0) / lanes / CYCLES_A_THREAD)
-        return Crew(min(threads, 2 * useful), True) if threads and useful > 1 else Crew(1, False)
+        useful = max(map(_rough_cycles, groups), default=0) / lanes / CYCLES_A_THREAD
+        if threads is None or useful < 2 * WORTH_A_TRY:
+            return Crew(1, False)
+        if useful < 2:
+            return Crew(min(threads, 2), True, threads > 1)
+        return Crew(min(threads, 2 * int(useful)), True)
 
     def parts(self, cycles: float, jobs: int) -> int:
         return max(1, min(self.threads, jobs, int(cycles / (CYCLES_A_THREAD * ONCE_SPREAD))))

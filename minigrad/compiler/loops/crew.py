@@ -7,10 +7,11 @@ import struct
 from collections.abc import Sequence
 
 from ...ops.dialect import Array
+from ..runtime.tables import Tables
 from ..runtime.workers import runtime
 from .driver import Driver
 from .hoisting import Hoisted, shared_slots
-from .tables import Tables, native
+from .tasks import native, repeat
 
 STEPS_AT_A_TIME = 2048  # Then Python gets a turn, and can notice Ctrl-C.
 
@@ -56,13 +57,12 @@ class Crew:
             tasks = [
                 x for each, job in turns for x in each.tasks(self._addresses, self._length, job)
             ]
-            repeats.append(tables.repeat(1, tasks))
+            repeats.append(repeat(tables, 1, tasks))
         flag = tables.new([0, *repeats])
         launch = tables.new([native("repeat_part"), flag, parts])
-        given = len(self._objects), self._objects
-        plan = tables.new([launch, 1, self._addresses, flag, *given, runtime().mailboxes])
+        plan = tables.plan(launch[None], self._addresses, flag, self._objects)
         threads = max(parts, *(driver.threads for driver in self._drivers[0]))
-        self._plans[jobs] = ctypes.c_void_p(plan.ctypes.data), threads
+        self._plans[jobs] = plan, threads
         return self._plans[jobs]
 
     def _plan_steps(self, length: int, done: int) -> None:

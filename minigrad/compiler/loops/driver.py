@@ -12,9 +12,10 @@ import numpy as np
 from ...ops.dialect import Array, Shape
 from ...ops.memory import aligned_zeros
 from ..runtime.executable import Executable
+from ..runtime.tables import Tables
 from ..runtime.workers import runtime
 from .hoisting import Hoisted, Slot, Stage, shared_slots, size_in_bytes
-from .tables import Tables, Task, task
+from .tasks import Task, repeat, task
 
 _TASK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 
@@ -65,12 +66,12 @@ class Driver:
         starts = np.cumsum([0, *map(len, operands)]).tolist()
         step, once, *others = map(self._tasks, self.executables, operands, starts)
         sign, within = -1 if loop.reverse else 1, rows * (np.arange(len(rows)) < starts[1])
-        self._once = Blocks(1, tables.repeat(0, once), tables.new([0]), 0 * within)
+        self._once = Blocks(1, repeat(tables, 0, once), tables.new([0]), 0 * within)
         self._blocks = []
         for steps, ahead, behind in zip(sizes, others[::2], others[1::2]):
-            inner = tables.repeat(steps, step, self.cursors, sign * within[: starts[1]])
+            inner = repeat(tables, steps, step, self.cursors, sign * within[: starts[1]])
             tasks = [*ahead, task("repeat", inner), *behind]
-            outer = tables.repeat(0, tasks, self.cursors, sign * steps * (self._strides - within))
+            outer = repeat(tables, 0, tasks, self.cursors, sign * steps * (self._strides - within))
             offsets = within * (steps - 1) * loop.reverse
             self._blocks.append(Blocks(steps, outer, tables.new([0]), offsets))
 
@@ -90,8 +91,8 @@ class Driver:
     def plan(self, length: int, done: int, end: int) -> None:
         """Have those tasks take the steps from `done` up to `end`, if there are any."""
         self._once.repeat[0] = end > done
-        for steps, repeat, first, _ in self._blocks:
-            repeat[0] = count = max(end - done, 0) // steps
+        for steps, turns, first, _ in self._blocks:
+            turns[0] = count = max(end - done, 0) // steps
             first[0] = length - done - steps if self.reverse else done
             done += count * steps
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
@@ -23,6 +22,7 @@ from ..program.values import Program, Value
 from . import loading
 from .chaining import Chain, chained
 from .memory import Arena
+from .tables import Tables
 from .workers import MOST_ADDRESSES, runtime
 
 
@@ -55,9 +55,8 @@ class Executable:
         self.memory |= {used[value]: numbers[i : i + 1] for i, value in enumerate(self.numbers)}
         self._allocate(lowered.tasks)
         self.slots = {buffer: slot for slot, buffer in enumerate([*self.passed, *self.memory])}
-        self.tables: list[Array] = []
-        addresses = [0] * len(self.passed) + [x.ctypes.data for x in self.memory.values()]
-        self.addresses = self._table(addresses)
+        self.tables = Tables()
+        self.addresses = self.tables.new([*[0] * len(self.passed), *self.memory.values()])
         self.threads = 1  # The most that any launch takes.
         self.stages = self._stages(lowered.tasks)
 
@@ -84,9 +83,8 @@ class Executable:
         self.memory[STATUS] = aligned_zeros((128,), np.int64)
         self.memory[STATUS][1] = self.arena.scratch
 
-    def _table(self, numbers: Sequence[Any]) -> int:
-        self.tables.append(np.array(numbers, np.int64))
-        return int(self.tables[-1].ctypes.data)
+    def _table(self, numbers: list[Any]) -> int:
+        return int(self.tables.new(numbers).ctypes.data)
 
     def _stages(self, tasks: list[Kernel | NumPyCall]) -> list[Any]:
         """Each run of kernels as a plan for `runtime.ll`, with the NumPy calls between them."""
@@ -96,11 +94,9 @@ class Executable:
             if kind is NumPyCall:
                 stages += map(self._numpy_stage, run)
                 continue
-            launches = self._launches(list(run))
-            self.tables.append(launches)
-            status, objects = self.memory[STATUS].ctypes.data, self.arguments.ctypes.data
-            plan = launches.ctypes.data, len(launches), self.addresses, status, len(self.passed)
-            stages.append(ctypes.c_void_p(self._table(runtime().plan(*plan, objects))))
+            launches, objects = self._launches(list(run)), self.arguments[: len(self.passed)]
+            plan = launches, self.addresses, self.memory[STATUS], objects
+            stages.append(self.tables.plan(*plan, paced=self.crew.in_doubt))
         return stages
 
     def _launches(self, kernels: list[Kernel]) -> Array:

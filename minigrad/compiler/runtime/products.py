@@ -4,7 +4,6 @@ BLAS has threads of its own, which keep spinning after each product. A loop that
 forth between those and ours would leave each with half of the cores.
 """
 
-import ctypes
 import struct
 import threading
 from functools import cache
@@ -18,6 +17,7 @@ from ...ops.memory import aligned_zeros, keep_freed_memory
 from ..cpu import machine, sharing
 from ..cpu.any_product import COLUMNS, ROWS, STACK, AnyProduct, Sizes, scratch_size, tile_shape
 from . import loading
+from .tables import Tables
 from .workers import runtime
 
 
@@ -60,12 +60,9 @@ class Multiplier:
         self.table: Array = np.zeros(3 + 4 + len(Sizes._fields), np.int64)
         self.pack, at = struct.Struct(f"{len(self.table)}q").pack_into, self.table.ctypes.data
         self.launch = _kernel(target, dtype).address, at + 8 * 7
-        self.addresses = np.array([0, 0, 0, 0, self.scratch.ctypes.data, 0], np.int64)
-        addresses = self.addresses.ctypes.data  # The 0 after them is a flag that is never raised.
-        self.tables = np.array(
-            self.workers.plan(at, 1, addresses, addresses + 8 * 5, 4, at + 8 * 3)
-        )
-        self.plan = ctypes.c_void_p(self.tables.ctypes.data)
+        self.tables = tables = Tables()
+        addresses, never_raised = tables.new([0, 0, 0, 0, self.scratch]), tables.new([0])
+        self.plan = tables.plan(self.table[None, :3], addresses, never_raised, self.table[3:7])
 
     def __call__(self, a: Array, b: Array, bias: Array | None, out: Array) -> None:
         (rows, terms), columns, size = a.shape[-2:], b.shape[-1], a.itemsize

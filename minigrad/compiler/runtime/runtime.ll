@@ -10,8 +10,8 @@
 ; whether some caller is using the others.
 
 ; A plan: its launches, how many, the buffers' addresses, the failure flag, how many buffers are
-; given anew on each call, their ndarray objects, and the mailboxes.
-%Plan = type { ptr, i64, ptr, ptr, i64, ptr, ptr }
+; given anew on each call, their ndarray objects, the mailboxes, and a pace or null: see pace.ll.
+%Plan = type { ptr, i64, ptr, ptr, i64, ptr, ptr, ptr }
 
 declare i32 @PyThread_acquire_lock(ptr, i32)
 declare void @PyThread_release_lock(ptr)
@@ -164,6 +164,20 @@ done:
 
 ; Returns 0, or 1 as soon as a check has failed.
 define i32 @run(ptr %plan) {
+  %fields = load %Plan, ptr %plan
+  %boxes = extractvalue %Plan %fields, 6
+  %pace = extractvalue %Plan %fields, 7
+  %sure = icmp eq ptr %pace, null
+  br i1 %sure, label %plain, label %paced
+plain:
+  %outcome = call i32 @run_with(ptr %plan, ptr %boxes)
+  ret i32 %outcome
+paced:
+  %result = call i32 @run_paced(ptr %plan, ptr %boxes, ptr %pace)
+  ret i32 %result
+}
+
+define internal i32 @run_with(ptr %plan, ptr %boxes) {
 start:
   %fields = load %Plan, ptr %plan
   %launches = extractvalue %Plan %fields, 0
@@ -172,7 +186,6 @@ start:
   %flag = extractvalue %Plan %fields, 3
   %given = extractvalue %Plan %fields, 4
   %objects = extractvalue %Plan %fields, 5
-  %boxes = extractvalue %Plan %fields, 6
   br label %unpack
 unpack:
   %i = phi i64 [ 0, %start ], [ %next_i, %fetch ]

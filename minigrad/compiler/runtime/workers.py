@@ -20,10 +20,13 @@ from .loading import load
 
 # A chain that moves addresses copies them to the stack. Windows wants a warning of over 4 KB there.
 MOST_ADDRESSES = 448
+# What is behind `time.perf_counter_ns`. It needs no global lock.
+CLOCK = "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounterWithInfo"
 
 
 def source() -> str:
-    text = "".join(Path(__file__).with_name(x).read_text() for x in ("runtime.ll", "chain.ll"))
+    files = "runtime.ll", "chain.ll", "pace.ll"
+    text = "".join(Path(__file__).with_name(name).read_text() for name in files)
     text = text.replace("MOST_ADDRESSES", str(MOST_ADDRESSES))
     return text.replace("OBJECT_HEADER", str(object.__basicsize__))
 
@@ -35,10 +38,13 @@ class Runtime:
             give_way = ctypes.windll.kernel32.SwitchToThread
         else:
             give_way = ctypes.CDLL(None).sched_yield
-        needed = [python.PyThread_acquire_lock, python.PyThread_release_lock, give_way]
-        for name, function in zip(
-            ("PyThread_acquire_lock", "PyThread_release_lock", "give_way"), needed
-        ):
+        needed = {
+            "PyThread_acquire_lock": python.PyThread_acquire_lock,
+            "PyThread_release_lock": python.PyThread_release_lock,
+            "give_way": give_way,
+            "read_clock": python[CLOCK],
+        }
+        for name, function in needed.items():
             llvm.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
         self.functions = run, work, chain = load(source(), ["run", "work", "chain"], machine.host())
         self.chain = chain.address
@@ -50,12 +56,6 @@ class Runtime:
         self.threads = 1
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_workers)
-
-    def plan(
-        self, launches: int, count: int, addresses: int, flag: int, given: int, objects: int
-    ) -> list[int]:
-        """The numbers of a `%Plan`, which is what `run` takes."""
-        return [launches, count, addresses, flag, given, objects, self.mailboxes.ctypes.data]
 
     def hire(self, threads: int) -> None:
         """Have workers for `threads` parts, the caller's included."""
