@@ -1,4 +1,4 @@
-"""Changing a tensor in place. Every write goes through `write`."""
+"""Changing a tensor in place. Every write that the graph records goes through `write`."""
 
 from typing import Any
 

@@ -14,10 +14,10 @@ from ...ops.dialect import Array, Shape
 from ...ops.memory import keep_freed_memory
 from ..cpu import machine
 from ..errors import RunEagerly
-from .crew import Crew
 from .hoisting import Hoisted, shared_slots
 from .loop import Loop, taken
 from .panels import with_panels
+from .team import Team
 
 
 class Repeater:
@@ -27,12 +27,12 @@ class Repeater:
         self.loop, self.gradients, self.threads = loop, gradients, threads.count
         self._results = shared_slots(loop)[: -len(loop.sliced + loop.fixed) or None]
         self._dtypes = [x.dtype for x in loop.sliced + loop.fixed]
-        self._crews: list[Crew] = []
-        self._idle: list[Crew] = []  # A thread takes one of these while it runs the loop.
+        self._teams: list[Team] = []
+        self._idle: list[Team] = []  # A thread takes one of these while it runs the loop.
 
     @property
     def nbytes(self) -> int:
-        return sum(crew.nbytes for crew in self._crews)
+        return sum(team.nbytes for team in self._teams)
 
     @cached_property
     def _stages(self) -> list[Hoisted]:
@@ -71,15 +71,15 @@ class Repeater:
         given = zip(inputs[carries:], self._dtypes)
         arrays = [*results, *[np.asarray(x, dtype, "C") for x, dtype in given]]
         try:
-            crew = self._idle.pop()
+            team = self._idle.pop()
         except IndexError:
-            self._crews.append(crew := Crew(self._stages, self.threads, self.gradients))
+            self._teams.append(team := Team(self._stages, self.threads, self.gradients))
         try:
-            sound = crew.run(length, jobs, arrays)
+            sound = team.run(length, jobs, arrays)
         except RunEagerly:
             return False
         finally:
-            self._idle.append(crew)
+            self._idle.append(team)
         for twin, original in self._twins:
             arrays[twin][...] = arrays[original]
         return sound

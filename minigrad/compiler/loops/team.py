@@ -16,7 +16,7 @@ from .tasks import native, repeat
 STEPS_AT_A_TIME = 2048  # Then Python gets a turn, and can notice Ctrl-C.
 
 
-class Crew:
+class Team:
     """With two `stages`, the second is for the last step alone. It has one caller at a time."""
 
     def __init__(self, stages: list[Hoisted], threads: int, gradients: bool) -> None:
