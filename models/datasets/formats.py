@@ -129,7 +129,7 @@ def _mat_arrays(file: File) -> Arrays:
         _check_mat_size(stream)
         for _, shape, _ in whosmat(stream):
             check_count(math.prod(shape))
-        found = walk(loadmat(stream, simplify_cells=True), ())
+        found = walk(loadmat(stream, simplify_cells=True, spmatrix=False), ())
         return {path: partial(stored, path, value) for path, value in found}
 
 
