@@ -110,6 +110,7 @@ def _labels(name: str, target: Tensor, scores: Tensor, ignore_index: int) -> _La
         f"{name} got the label {{}}, but the scores have {classes} classes, so labels run from 0 "
         f"to {classes - 1}. Renumber the labels, or give the last layer more outputs."
     )
+    labels = labels.astype(np.int64)  # Narrower ones cannot hold `ignore_index`.
     holds = (labels >= 0) & (labels < classes) | (labels == ignore_index)
     require(holds, labels, IndexError, message)
     counted = labels != ignore_index

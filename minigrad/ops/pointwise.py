@@ -32,6 +32,17 @@ def _between(x: Array, low: float | None, high: float | None) -> Array:
     return (x >= low) & (x <= high)
 
 
+def _comparable(x: Array, other: Array) -> Array:
+    """An integer that the other side's dtype cannot hold compares as an infinity does.
+
+    NumPy knows this too, but its own way can crash the process in the version that Colab has.
+    """
+    if type(x) is int and not 0 <= x <= 127 and hasattr(other, "dtype") and other.dtype.kind != "f":
+        limits = np.iinfo(np.int64 if other.dtype.kind == "b" else other.dtype)
+        return x if limits.min <= x <= limits.max else math.inf if x > 0 else -math.inf
+    return x
+
+
 # fmt: off
 add = Op("add", lambda a, b: a + b,
          a=lambda g: g,
@@ -169,12 +180,12 @@ clone = Op("clone", lambda x: dialect.contiguous(x),
            x=lambda g: g)
 # fmt: on
 
-eq = Op("eq", lambda a, b: a == b)
-ne = Op("ne", lambda a, b: a != b)
-lt = Op("lt", lambda a, b: a < b)
-le = Op("le", lambda a, b: a <= b)
-gt = Op("gt", lambda a, b: a > b)
-ge = Op("ge", lambda a, b: a >= b)
+eq = Op("eq", lambda a, b: _comparable(a, b) == _comparable(b, a))
+ne = Op("ne", lambda a, b: _comparable(a, b) != _comparable(b, a))
+lt = Op("lt", lambda a, b: _comparable(a, b) < _comparable(b, a))
+le = Op("le", lambda a, b: _comparable(a, b) <= _comparable(b, a))
+gt = Op("gt", lambda a, b: _comparable(a, b) > _comparable(b, a))
+ge = Op("ge", lambda a, b: _comparable(a, b) >= _comparable(b, a))
 bitwise_and = Op("bitwise_and", lambda a, b: a & b)
 bitwise_or = Op("bitwise_or", lambda a, b: a | b)
 bitwise_xor = Op("bitwise_xor", lambda a, b: a ^ b)
