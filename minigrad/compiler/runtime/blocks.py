@@ -113,7 +113,7 @@ class BlockExecutable(Executable):
         moves = [(slots[x], x.nbytes, 0, slots[last]) for x, last in self._lasts.items()]
         moves += [(slots[x], x.nbytes, 0, -1) for x in self._outputs]
         moves += [(slots[x], 0, self.arena.size, -1) for x in self.arena.offsets]
-        launch = runtime().chain, self._chain(kernels, 1, moves), 1
-        self._chain_table = self.tables.kept[-1]
+        self._chain_table = self._chain(kernels, 1, moves)
+        launch = runtime().chain, self._chain_table.ctypes.data, 1
         self._launch_table = np.array([launch], np.int64)
         return self._launch_table

@@ -83,9 +83,6 @@ class Executable:
         self.memory[STATUS] = aligned_zeros((128,), np.int64)
         self.memory[STATUS][1] = self.arena.scratch
 
-    def _table(self, numbers: list[Any]) -> int:
-        return int(self.tables.new(numbers).ctypes.data)
-
     def _stages(self, tasks: list[Kernel | NumPyCall]) -> list[Any]:
         """Each run of kernels as a plan for `runtime.ll`, with the NumPy calls between them."""
         stages: list[Any] = []
@@ -115,16 +112,16 @@ class Executable:
         if chain.pieces > parts and len(self.slots) <= MOST_ADDRESSES:
             fleeting = chain.fleeting(self.arena.users).items()
             moves = [(self.slots[buffer], -step, step, -1) for buffer, step in fleeting]
-        return [runtime().chain, self._chain(chain.kernels, chain.pieces, moves), parts]
+        return [runtime().chain, self._chain(chain.kernels, chain.pieces, moves).ctypes.data, parts]
 
     def _call(self, kernel: Kernel) -> tuple[int, int]:
         slots = [(self.slots[buffer], at * buffer.dtype.itemsize) for buffer, at in kernel.arrays]
-        return self.functions[kernel].address, self._table(slots)
+        return self.functions[kernel].address, self.tables.new(slots).ctypes.data
 
-    def _chain(self, kernels: list[Kernel], pieces: int, moves: list[Any]) -> int:
+    def _chain(self, kernels: list[Kernel], pieces: int, moves: list[Any]) -> Array:
         """What `chain.ll` takes."""
-        calls, moved = self._table(list(map(self._call, kernels))), self._table(moves)
-        return self._table([calls, len(kernels), pieces, moved, len(moves), len(self.slots)])
+        calls, moved = self.tables.new(list(map(self._call, kernels))), self.tables.new(moves)
+        return self.tables.new([calls, len(kernels), pieces, moved, len(moves), len(self.slots)])
 
     def _numpy_stage(self, task: NumPyCall) -> Callable[[list[Array]], None]:
         memory, slots = self.memory, self.slots
