@@ -110,11 +110,11 @@ def _labels(name: str, target: Tensor, scores: Tensor, ignore_index: int) -> _La
         f"{name} got the label {{}}, but the scores have {classes} classes, so labels run from 0 "
         f"to {classes - 1}. Renumber the labels, or give the last layer more outputs."
     )
-    labels = labels.astype(np.int64)  # Narrower ones cannot hold `ignore_index`.
+    labels = labels.astype(np.int64, copy=False)  # Narrower ones cannot hold `ignore_index`.
     holds = (labels >= 0) & (labels < classes) | (labels == ignore_index)
     require(holds, labels, IndexError, message)
     counted = labels != ignore_index
-    return _Labels(np.where(counted, labels, np.int64(-1)) if hides_a_class else labels, counted)
+    return _Labels(np.where(counted, labels, -1) if hides_a_class else labels, counted)
 
 
 def _label_loss(

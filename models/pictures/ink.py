@@ -169,5 +169,6 @@ def _plain_ground(grey: Bytes) -> int | None:
     """The one light shade of a drawing's ground, if much of the rim has it."""
     rim = _rim(grey)
     ground = int(np.bincount(rim).argmax())
+    # Comparing a view of bytes with 256 can crash NumPy 2.0.
     lightest = np.mean(grey[::4, ::4] > min(ground + 1, 255)) < 0.1
     return ground if lightest and np.mean(abs(rim.astype(int) - ground) <= 1) > 0.52 else None
