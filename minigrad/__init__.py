@@ -126,7 +126,7 @@ __getattr__, __dir__ = _on_demand(
     vision="",
     **{"scanning.nested": "scan"},
 )
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 globals().update(_marked_among(globals(), "api.functions", "api.einsum", but=["cat", "where"]))
 globals().update(_OF_METHODS)  # `exp`, `sum`, `matmul`: each function that is also a method.

@@ -27,7 +27,8 @@ def _moments(x: Tensor, dims: Dims, real: Tensor | None = None) -> tuple[Tensor,
     def average(values: Tensor) -> Tensor:
         if real is None:
             return values.mean(dims, True)
-        return (values * real).sum(dims, True) / real.sum()
+        # The mask has size 1 along an axis that is never padded, so it is widened to be counted.
+        return (values * real).sum(dims, True) / real.expand(values[:, :1].shape).sum()
 
     x = x.float() if x.dtype == float16 else x  # Whose squares overflow from 256 on.
     mean = average(x)

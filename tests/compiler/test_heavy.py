@@ -111,6 +111,19 @@ def test_single_precision_agrees_too(name, threads, monkeypatch):
     both_ways(work, 1e-3)
 
 
+@pytest.mark.parametrize("shape", [(31, 16, 28, 28), (29, 32, 8, 8), (19, 4, 8, 8, 8)])
+def test_batch_norm_counts_every_pixel_of_square_pictures(shape):
+    x = np.random.default_rng(0).normal(3, 2, shape)
+    axes = (0, *range(2, x.ndim))
+    mean, variance = minigrad.zeros(shape[1]).double(), minigrad.zeros(shape[1]).double()
+    result = F.batch_norm(x, mean, variance, training=True, momentum=1.0, eps=0.0)
+    np.testing.assert_allclose(
+        result, (x - x.mean(axes, keepdims=True)) / x.std(axes, keepdims=True)
+    )
+    np.testing.assert_allclose(mean, x.mean(axes))
+    np.testing.assert_allclose(variance, x.var(axes, ddof=1))
+
+
 def test_small_inputs_and_watched_ops_stay_plain():
     small, large = leaves([(30, 30), (131, 133)])
     assert not compiled_nodes(F.gelu(small))
