@@ -1,5 +1,6 @@
 """Step five: cutting apart digits that touch, where the parts read better than the whole."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -66,7 +67,7 @@ def _rows(mark: Mark) -> list[Row]:
         if end < len(cuts) - 1:
             # Any sliver reads as a 1, so each cut has a price, and more so through much ink.
             crossed = np.count_nonzero(mark.ink[np.arange(mark.height), cuts[end]] > 0.5)
-            score *= 0.7 * np.exp(-0.12 * crossed / mark.pen)
+            score *= 0.7 * math.exp(-0.12 * crossed / mark.pen)
         longer = [Row(row.score * score, [*row.parts, (part, verdict)]) for row in reaching[start]]
         worst_first = sorted(reaching[end] + longer, key=lambda row: row.score)
         distinct = {row.digits: row for row in worst_first}.values()

@@ -168,6 +168,13 @@ def test_a_number_and_the_choice_of_its_digit(page):
     assert page.inner_text("#model") == "<b>runs/mine</b> (reader)"
 
 
+def test_digits_that_touch(page):
+    stroke(page, [(0.15, 0.3), (0.5, 0.3), (0.28, 0.7)])
+    turn = np.linspace(0, 2 * np.pi, 24)
+    stroke(page, zip(0.56 + 0.13 * np.sin(turn), 0.5 - 0.2 * np.cos(turn)))
+    assert verdict(page).endswith(" 70")
+
+
 def test_a_letter_is_not_sure(page):
     stroke(page, [(0.2, 0.8), (0.5, 0.15), (0.8, 0.8)])
     stroke(page, [(0.3, 0.58), (0.7, 0.58)])

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from datafiles import csv_text, digit_picture, write_pictures
+from datafiles import csv_text, digit_picture, touching_digits, write_pictures
 from minigrad_models import datasets
 from minigrad_models.cli import main
 from minigrad_models.images import as_bytes
@@ -89,6 +89,23 @@ def test_json(folder, capsys):
     nothing = {"digit": None, "confidence": None, "text": "", "unsure": False, "digits": []}
     assert blank == {"file": "blank.png", **nothing, "blank": True}
     assert empty == {"file": "empty", **nothing, "error": "the folder holds no pictures"}
+
+
+def test_every_form_of_output_holds_digits_that_touch_and_the_rest_of_the_batch(capsys):
+    touching_digits("2083").save("touching.png")
+    files = ["seven.png", "touching.png"]
+    assert main(["predict", *files]) == 0
+    assert re.search(r"touching.png: .*2083 \(", capsys.readouterr().out)
+
+    assert main(["predict", *files, "--json", "--csv", "read.csv", "--seen", "seen.png"]) == 0
+    assert [each["text"] for each in json.loads(capsys.readouterr().out)] == ["7", "2083"]
+    with open("read.csv", encoding="utf-8-sig", newline="") as stream:
+        assert [row["text"] for row in csv.DictReader(stream)] == ["7", "2083"]
+    digits = predict("touching.png")[0].digits
+    assert {(type(it.confidence), type(it.unsure)) for it in digits} == {(float, bool)}
+    with Image.open("seen.png") as sheet:
+        tile = np.asarray(sheet)[41:153:4, 136:248:4, 0]
+    np.testing.assert_array_equal(tile, as_bytes(digits[0].seen))
 
 
 def test_lines_and_doubts_in_words(capsys):

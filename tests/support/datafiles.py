@@ -28,6 +28,15 @@ def digit_picture(digit, rng=None):
     return painted(placed(inked(written(digit, rng), 70, 6), (100, 100)))
 
 
+def touching_digits(text):
+    """A picture of a number whose digits run into each other."""
+    page = np.zeros((140, 35 * len(text) + 100), np.float32)
+    for at, digit in enumerate(text):
+        cell = placed(inked(written(int(digit)), 60, 4), (140, 100))
+        page[:, 35 * at :][:, :100] += cell
+    return painted(page.clip(0, 1))
+
+
 def write_pictures(folder, each=1, seed=None):
     rng = None if seed is None else np.random.default_rng(seed)
     for digit in range(10):
