@@ -16,6 +16,7 @@ from .images import Size
 DIGITS = 10
 NO_DIGIT, SEVERAL_DIGITS = 10, 11  # Two more classes, which the shipped model's network has.
 CLASSES = 12
+BLANK_CONTRAST = 0.1  # An image whose pixels differ by no more than this holds no ink.
 # The most that is read at once, so that memory grows neither with their number nor their size.
 CHUNK_IMAGES, CHUNK_PIXELS = 250, 200_000
 WORTH_COMPILING = 5_000  # Images. Fewer are read sooner than the network is compiled.
@@ -57,25 +58,36 @@ class Classifier(nn.Module):
         return scores
 
     def probabilities(self, images: Batch) -> NDArray[np.float32]:
-        """An array of shape (n, 10) whose rows add up to 1."""
-        return self._probabilities_from(self, images)
+        """An array of shape (n, 10) whose rows add up to 1. See `digit_probabilities`."""
+        return _as_array(self.digit_probabilities, images)
+
+    def digit_probabilities(self, images: Tensor) -> Tensor:
+        """The probability of each digit. The chance of no digit is shared evenly among the ten.
+
+        So a blank image, or a letter that the network knows for one, gives each digit a tenth.
+        """
+        pixels = to_unit(images).flatten(1)
+        # No network has been trained on blank images, so its answer for one means nothing.
+        has_ink = pixels.amax(1, keepdim=True) - pixels.amin(1, keepdim=True) > BLANK_CONTRAST
+        of_digits = self._class_probabilities(images)[:, :DIGITS] * has_ink
+        no_digit = (1 - of_digits.sum(1, keepdim=True)).clamp(min=0)
+        return of_digits + no_digit / DIGITS
 
     def chances(self, images: Batch) -> NDArray[np.float32]:
-        """Like `probabilities`, but not taking for granted that each image is one digit.
+        """The probabilities of all the network's classes, as an array of shape (n, 12).
 
-        Two more columns, NO_DIGIT and SEVERAL_DIGITS, are 0 if the network has no such classes.
+        The last columns, NO_DIGIT and SEVERAL_DIGITS, are 0 if the network has no such classes.
         """
-        chances = self._probabilities_from(self.all_scores, images)
+        chances = _as_array(self._class_probabilities, images)
         return np.pad(chances, ((0, 0), (0, CLASSES - chances.shape[1])))
 
-    def _probabilities_from(self, forward: Forward, images: Batch) -> NDArray[np.float32]:
-        fast = minigrad.compile(forward) if len(images) >= WORTH_COMPILING else None
-        scores = in_chunks(forward, images, fast)
-        with set_stance("force_eager"):
-            return self.calibrated(scores).numpy().copy()
+    def _class_probabilities(self, images: Tensor) -> Tensor:
+        return self.to_probabilities(self.all_scores(images) / self.temperature)
 
-    def calibrated(self, scores: Tensor) -> Tensor:
-        return self.to_probabilities(scores / self.temperature)
+
+def _as_array(forward: Forward, images: Batch) -> NDArray[np.float32]:
+    fast = minigrad.compile(forward) if len(images) >= WORTH_COMPILING else None
+    return in_chunks(forward, images, fast).numpy().copy()
 
 
 def softmax(scores: Tensor) -> Tensor:

@@ -9,16 +9,19 @@ from minigrad.onnx import export
 
 from .classifier import Classifier
 from .errors import InputError
+from .predict.readings import SURE
 from .saved import load_model
 
 
 class Probabilities(nn.Module):
+    """The module that is exported: a model with its temperature and its test for blank images."""
+
     def __init__(self, model: Classifier) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.model.calibrated(self.model(images))
+        return self.model.digit_probabilities(images)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,4 +49,5 @@ def run(args: argparse.Namespace) -> int:
     print(f"wrote {args.file} ({model.recipe})")
     print(f"images: float32 (batch, {height}, {width}), from 0 for paper to 1 for ink")
     print("probabilities: float32 (batch, 10), one for each digit")
+    print(f"below {SURE} is unsure, and 0.1 for all ten means that the image is no digit")
     return 0
