@@ -13,8 +13,9 @@ from minigrad.vision.files import unpacked
 
 from ..errors import InputError, naming, reading
 
-MAX_BYTES = 2_000_000_000  # Of one file, unpacked.
-MAX_FILES = 1_000_000
+# EMNIST's largest part has 697,932 images, which take 4.4 GB as float64 and 14 GB from savetxt.
+MAX_BYTES = 16_000_000_000  # Of one file, unpacked.
+MAX_FILES = 5_000_000
 MAX_LISTED = 6
 
 

@@ -18,7 +18,7 @@ from minigrad.vision.files import read_idx, read_values
 from ..errors import InputError
 from . import label_lists, tables
 from .examples import Stored
-from .file_tree import File, check_bytes, printable, whole
+from .file_tree import File, check_bytes, check_size, printable, whole
 from .names import kind_named
 from .pixels import check_count
 
@@ -33,8 +33,11 @@ SIGNATURES = {
     rb"PAR1": "parquet",
     rb"\x89HDF|MATLAB 7\.3": "hdf5",
     rb"MATLAB": "mat",
+    # MATLAB 4 starts with five integers, in either byte order: a type, a shape, 0, a name's length.
+    rb"[\0-\x34]\0{3}.{8}\0{4}[^\0]\0{3}|\0\0[\x03\x04].{9}\0{7}[^\0]": "mat",
     rb"\x89PNG|\xff\xd8\xff|GIF8|II\*\0|MM\0\*|RIFF.{4}WEBP|BM.{4}\0{4}|P[1-6]\s": "picture",
 }
+USER_BLOCKS = [2**power for power in range(9, 25)]  # The sizes of what may precede HDF5's data.
 PICKLE = "a pickle, and loading one can run code; save its arrays with numpy.savez"
 REFUSED = {
     rb"\x80[\x02-\x05]|\((dp|lp|c)|c(numpy|copy_reg)": PICKLE,
@@ -54,10 +57,20 @@ def format_of(file: File) -> str:
         for signature, name in SIGNATURES.items():
             if re.match(signature, start, re.DOTALL):
                 return name
+        if _has_user_block(stream):
+            return "hdf5"
         for signature, what in REFUSED.items():
             if re.match(signature, start, re.DOTALL):
                 raise InputError(f"this is {what}")
     return "idx" if IDX_NAME.fullmatch(file.name) else "text"
+
+
+def _has_user_block(stream: IO[bytes]) -> bool:
+    for size in USER_BLOCKS:
+        stream.seek(size)
+        if stream.read(8) == b"\x89HDF\r\n\x1a\n":
+            return True
+    return False
 
 
 def arrays_in(file: File) -> Arrays:
@@ -110,6 +123,7 @@ def _within(file: File, path: tuple[str, ...]) -> str:
 
 def _mat_arrays(file: File) -> Arrays:
     from scipy.io import loadmat, whosmat
+    from scipy.io.matlab import matfile_version
     from scipy.sparse import issparse
 
     def walk(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -126,7 +140,8 @@ def _mat_arrays(file: File) -> Arrays:
 
     with file.open() as packed:
         stream = whole(packed)
-        _check_mat_size(stream)
+        is_version_4 = matfile_version(stream)[0] == 0  # which packs nothing
+        (check_size if is_version_4 else _check_mat_size)(stream)
         for _, shape, _ in whosmat(stream):
             check_count(math.prod(shape))
         found = walk(loadmat(stream, simplify_cells=True, spmatrix=False), ())

@@ -1,5 +1,6 @@
 """Text files that hold labels and no pixels: beside an array of images, or naming pictures."""
 
+import re
 import statistics
 from itertools import islice
 from typing import NamedTuple
@@ -12,8 +13,8 @@ from .file_tree import File, check_size
 from .names import digit_named
 from .tables import INDEX_NAMES, LABEL_NAMES, MAX_PREAMBLE, NUMBER, SEPARATORS, cells_of, lines_of
 
-MAX_ROWS = 2_000_000
-MAX_BYTES = 100_000_000
+MAX_ROWS = 5_000_000
+MAX_BYTES = 500_000_000
 
 
 class LabelList(NamedTuple):
@@ -33,10 +34,12 @@ def read_list(file: File) -> LabelList:
         lines = list(islice(lines_of(stream, MAX_BYTES), MAX_ROWS + 1))  # Any name may be foreign.
         if len(lines) > MAX_ROWS:
             raise InputError(f"there are more lines than the limit of {MAX_ROWS:,}")
-        last = [text for _, text in lines[-MAX_PREAMBLE:]]
+        texts = [text.strip(SEPARATORS) for _, text in lines]  # Spreadsheets pad their rows.
+        # Within quotes, a separator is only text.
+        last = [re.sub(r'"[^"]*"', "", text) for text in texts[-MAX_PREAMBLE:]]
         in_most = (it for it in SEPARATORS if 2 * sum(it in text for text in last) > len(last))
         separator = next(in_most, ",")
-        rows = [cells_of(text, separator) for _, text in lines]
+        rows = [cells_of(text, separator) for text in texts]
         width = statistics.mode(map(len, rows or [[]]))
     starts = (
         at

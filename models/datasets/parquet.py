@@ -1,4 +1,4 @@
-"""Parquet tables: a column of encoded pictures, as Hugging Face has it, or of lists or pixels."""
+"""Parquet tables: a column of encoded pictures, lists or tensors, or a column for each pixel."""
 
 import io
 import math
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -15,7 +16,7 @@ from ..errors import InputError, naming
 from ..images import MNIST_SIZE, as_bytes
 from ..pictures.files import open_picture
 from .examples import Stored
-from .file_tree import File, check_bytes, listed, whole
+from .file_tree import File, check_bytes, listed, printable, whole
 from .pixels import MAX_SIDE, check_count
 from .tables import LABEL_NAMES, choose_columns
 
@@ -31,7 +32,8 @@ def read_parquet(file: File) -> Stored:
         table = pq.ParquetFile(source, read_dictionary=texts)
         _check_size(table.metadata)
         names = [field.name for field in fields]
-        nested = [f.name for f in fields if pa.types.is_nested(f.type) or _is_binary(f.type)]
+        named = [name for name in names if name.lower() in LABEL_NAMES]
+        nested = [f.name for f in fields if _holds_many(f.type) and f.name not in named]
         if not nested:
             numeric = [pa.types.is_primitive(field.type) for field in fields]
             chosen, label_leads = choose_columns(names, numeric)
@@ -40,8 +42,7 @@ def read_parquet(file: File) -> Stored:
             return Stored(np.stack(columns, axis=1), file.shown, labels)
         if len(nested) > 1:
             raise InputError(f"cannot tell which column holds the images: {listed(nested)}")
-        named = [name for name in names if name.lower() in LABEL_NAMES]
-        labels = _numbers(table.read(named[:1]).column(0)) if named else None
+        labels = _array(table, named[0]) if named else None
         if labels is not None and (labels == -1).all():  # Hugging Face's mark for no label.
             labels = None
         return Stored(_images(table, nested[0]), file.shown, labels)
@@ -57,6 +58,12 @@ def _check_size(metadata: Any) -> None:
 
 def _groups(metadata: Any) -> list[Any]:
     return [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+
+
+def _holds_many(kind: Any) -> bool:
+    """Whether a cell of this type can hold a whole image."""
+    is_tensor = isinstance(kind, pa.FixedShapeTensorType)
+    return is_tensor or pa.types.is_nested(kind) or _is_binary(kind)
 
 
 def _is_binary(kind: Any) -> bool:
@@ -75,17 +82,28 @@ def _numbers(column: Any) -> NDArray[Any]:
     return np.concatenate(decoded)
 
 
+def _array(table: Any, name: str) -> NDArray[Any]:
+    """A column of numbers, of lists to any depth or of tensors, with its rows on the first axis."""
+    column = table.read([name]).column(0)
+    shape = [len(column)]
+    if isinstance(column.type, pa.FixedShapeTensorType):
+        tensors = column.combine_chunks()
+        if tensors.null_count or tensors.storage.flatten().null_count:
+            raise InputError("some cells are empty")
+        return np.asarray(tensors.to_numpy_ndarray())
+    while pa.types.is_nested(column.type):
+        if len(lengths := np.unique(_numbers(pc.list_value_length(column)))) != 1:
+            raise InputError(f"the lists in the column {printable(name)} differ in size")
+        column, shape = pc.list_flatten(column), [*shape, lengths[0]]
+    return _numbers(column).reshape(shape)
+
+
 def _images(table: Any, name: str) -> NDArray[Any]:
     kind, count = table.schema_arrow.field(name).type, table.metadata.num_rows
     if not (pa.types.is_struct(kind) or _is_binary(kind)):
         if re.search("string|binary|struct", str(kind)):
             raise InputError(f"the images are of the type {kind}, not numbers")
-        column, shape = table.read([name]).column(0).combine_chunks(), [count]
-        while pa.types.is_nested(column.type):
-            if len(lengths := np.unique(_numbers(column.value_lengths()))) != 1:
-                raise InputError("the images differ in size")
-            column, shape = column.flatten(), [*shape, lengths[0]]
-        return _numbers(column).reshape(shape)
+        return _array(table, name)
     # Small grey pictures of one size are a data set's own images. Others are like photographs.
     images: list[NDArray[Any]] = []
     for _, picture in _pictures(table, name):

@@ -92,7 +92,8 @@ def by_list(pictures: list[File], listing: File) -> list[Labelled] | None:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).lower()  # macOS stores an accent apart.
+    """macOS stores an accent apart from its letter, and a list's line breaks are read as spaces."""
+    return unicodedata.normalize("NFC", name).lower().replace("\n", " ")
 
 
 class _Index:

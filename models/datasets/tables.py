@@ -6,7 +6,7 @@ import re
 import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,12 +25,17 @@ SEPARATORS = "\t;|, "  # a comma is late in the list, since it may be a decimal 
 LABEL_NAMES = {"label", "labels", "class", "digit", "target", "y"}
 INDEX_NAMES = {"", "id", "imageid", "image_id", "index", "row", "unnamed: 0", "file", "filename"}
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+OPEN_QUOTE = re.compile(r'(^|[\t;|,]) *"[^"]*(""[^"]*)*$')  # A quoted cell that does not end.
 MAX_SKIPPED = 2_000_000  # Empty lines, or comments. A spreadsheet has half as many rows.
-MAX_LINE = 1_000_000
+MAX_LINE = 20_000_000  # Characters. One line may hold all the labels of a large data set.
 MAX_PREAMBLE = 100  # lines above the first image
+LAYOUT_ROWS = 5  # So many rows decide which columns a table has.
 KINDS_READ = "IDX files, CSV, .npz, .npy, .mat, HDF5, Parquet or pictures"
 
 Line = tuple[int, str]  # its number and its text
+
+# While separators are being tried, a whole line may be one cell.
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
 
 @dataclass(frozen=True)
@@ -62,13 +67,15 @@ def has_pixels(file: File) -> bool:
     try:
         with file.open() as stream:
             lines = islice(lines_of(stream), MAX_PREAMBLE)
-            return sum(1 for _ in islice(filter(_image_row, (text for _, text in lines)), 2)) > 1
+            return (
+                sum(1 for _ in islice(filter(_image_separator, (text for _, text in lines)), 2)) > 1
+            )
     except InputError:
         return False
 
 
 def lines_of(stream: IO[bytes], probe: int = 1 << 16) -> Iterator[Line]:
-    """The lines that hold something, without the empty cells that spreadsheets pad them with.
+    """The lines that hold something. Those that a quoted cell runs over count as one.
 
     The first `probe` bytes decide the encoding.
     """
@@ -78,14 +85,30 @@ def lines_of(stream: IO[bytes], probe: int = 1 << 16) -> Iterator[Line]:
     stream.seek(0)
     with io.TextIOWrapper(stream, detected.encoding, errors="replace") as text:
         lines = enumerate(iter(lambda: text.readline(MAX_LINE), ""), start=1)
-        yield from _without(lambda line: not line.strip(SEPARATORS + '"'), map(_trimmed, lines))
+        yield from _without(lambda line: not line.strip(SEPARATORS + '"'), _records(lines))
 
 
-def _trimmed(line: Line) -> Line:
-    number, text = line
-    if len(text) == MAX_LINE:
-        raise InputError(f"line {number} is longer than {MAX_LINE:,} characters")
-    return number, text.strip(SEPARATORS + "\n\ufeff\x1a\xa0")
+def _records(lines: Iterator[Line]) -> Iterator[Line]:
+    """Python's csv module would join the lines too, but only once the separator is known."""
+    for number, text in lines:
+        if len(text) == MAX_LINE:
+            raise InputError(f"line {number} is longer than {MAX_LINE:,} characters")
+        text = text.lstrip("\ufeff")
+        if text.count('"') % 2 and OPEN_QUOTE.search(text):
+            text = (text + _rest_of_record(lines, number)).replace("\n", " ")
+        yield number, text.strip(" \n\x1a\xa0")
+
+
+def _rest_of_record(lines: Iterator[Line], start: int) -> str:
+    """The lines up to the one that closes a quote, which was opened on line `start`."""
+    rest = io.StringIO()
+    for _, text in lines:
+        rest.write(text)
+        if rest.tell() > MAX_LINE:
+            break
+        if text.count('"') % 2:
+            return rest.getvalue()
+    raise InputError(f"line {start} opens a quote that is not closed")
 
 
 def _without(is_idle: Callable[[str], bool], lines: Iterator[Line]) -> Iterator[Line]:
@@ -98,47 +121,54 @@ def _without(is_idle: Callable[[str], bool], lines: Iterator[Line]) -> Iterator[
 
 
 def cells_of(line: str, separator: str) -> list[str]:
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    ]
+    """A line's cells, the empty ones too."""
+    line = line.strip(SEPARATORS.replace(separator, "") + " ")
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _span(cells: list[str]) -> range:
+    """From the first cell that holds something to the last. Spreadsheets pad rows on both sides."""
+    filled = [at for at, cell in enumerate(cells) if cell]
+    return range(filled[0], filled[-1] + 1) if filled else range(0)
 
 
 def _find_layout(lines: Iterator[Line]) -> tuple[Layout, Iterator[Line]]:
-    """The layout, learned from the first image and the lines above it, and the images' lines."""
+    """The layout, learned from the first images and the lines above them, and the images' lines."""
     above: list[str] = []
     for number, text in islice(lines, MAX_PREAMBLE):
-        if found := _image_row(text):
-            rows = chain([(number, text)], lines)
+        if separator := _image_separator(text):
+            first = [(number, text), *islice(lines, LAYOUT_ROWS - 1)]
             break
         above.append(text)
     else:
         raise InputError(
             f"found no row of pixels; expected one image a row, as {MIN_SIDE**2} or more numbers"
         )
-    separator, cells = found
     header = max(above, key=lambda it: len(set(cells_of(it, separator))), default="")
     with naming(f"line {number}"):
-        layout = _layout(separator, header, cells)
+        layout = _layout(separator, header, [cells_of(text, separator) for _, text in first])
     # Files joined end to end repeat their header.
-    return layout, _without(lambda text: text == header or text[:2] == "# ", rows)
+    return layout, _without(lambda text: text == header or text[:2] == "# ", chain(first, lines))
 
 
-def _image_row(text: str) -> tuple[str, list[str]] | None:
-    """The separator and the cells of a line that holds an image."""
-    attempts = ((separator, cells_of(text, separator)) for separator in SEPARATORS)
-    return next((attempt for attempt in attempts if _is_image(attempt[1])), None)
+def _image_separator(text: str) -> str | None:
+    """The separator of a line that holds an image."""
+    return next((it for it in SEPARATORS if _is_image(cells_of(text, it))), None)
 
 
-def _layout(separator: str, header: str, cells: list[str]) -> Layout:
-    width = len(cells)
+def _layout(separator: str, header: str, rows: list[list[str]]) -> Layout:
+    # The first row alone could not show whether an empty cell at its end is padding or a gap.
+    rows = list(filter(_is_image, rows))
+    span = max(statistics.multimode(map(_span, rows)), key=len)
     names = [name.strip("# ") for name in cells_of(header, separator)]
-    if len(names) < width / 2:  # at most a title
-        return Layout(separator, width, list(range(width)))
-    if width - len(names) not in (0, 1):
-        raise InputError(f"{width} values stand under a header of {len(names)} names")
-    names = [""] * (width - len(names)) + names  # pandas and R leave the row numbers unnamed
-    numeric = [bool(NUMBER.fullmatch(cell)) for cell in cells]
+    if len(named := _span(names)) < len(span) / 2:  # at most a title
+        return Layout(separator, span.stop, list(span))
+    width = max(span.stop, named.stop)
+    if width > min(named.stop + 1, max(map(len, rows))):
+        raise InputError(f"{len(span)} values stand under a header of {len(named)} names")
+    names = [""] * (width - named.stop) + names[: named.stop]  # R leaves the row numbers unnamed.
+    numeric = [any(map(NUMBER.fullmatch, column)) for column in zip_longest(*rows, fillvalue="")]
     return Layout(separator, width, *choose_columns(names, numeric))
 
 
@@ -164,7 +194,7 @@ def choose_columns(names: list[str], numeric: list[bool]) -> tuple[list[int], bo
 
 def _is_image(cells: list[str]) -> bool:
     numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
-    if len(numbers) < max(MIN_SIDE**2, len(cells) / 2):
+    if len(numbers) < max(MIN_SIDE**2, len(_span(cells)) / 2):
         return False
     # A header may just count the columns.
     return not any(numbers == [str(n + base) for n in range(len(numbers))] for base in (0, 1))
@@ -183,7 +213,9 @@ def _parse_all(rows: Iterator[Line], layout: Layout) -> tuple[NDArray[Any], list
 
 def _parse(block: list[Line], layout: Layout) -> NDArray[Any]:
     """NumPy's fast parser takes regular rows. Others go cell by cell, to say what is wrong."""
-    texts = [text if layout.separator == "," else text.replace(",", ".") for _, text in block]
+    texts = [text.rstrip(SEPARATORS) for _, text in block]
+    if layout.separator != ",":
+        texts = [text.replace(",", ".") for text in texts]
     separator = None if layout.separator == " " else layout.separator
     skipped = set(range(layout.width)) - set(layout.columns)  # They may hold text.
     notes: Any = dict.fromkeys(skipped, lambda cell: 0) or None
@@ -200,9 +232,12 @@ def _parse(block: list[Line], layout: Layout) -> NDArray[Any]:
 def _parse_row(line: Line, layout: Layout) -> list[float]:
     number, text = line
     cells = cells_of(text, layout.separator)
-    if len(cells) != layout.width:
-        raise InputError(f"line {number} has {len(cells)} values, but others have {layout.width}")
+    if len(cells) < layout.width or any(cells[layout.width :]):
+        count = _span(cells).stop
+        raise InputError(f"line {number} has {count} values, but others have {layout.width}")
     for at in layout.columns:
+        if not cells[at]:
+            raise InputError(f"line {number}, column {at + 1}: the cell is empty")
         if not NUMBER.fullmatch(cells[at]):
             raise InputError(f"line {number}, column {at + 1}: {cells[at][:20]!r} is not a number")
     return [float(cells[at].replace(",", ".")) for at in layout.columns]

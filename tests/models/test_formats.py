@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from datafiles import csv_text, idx_bytes, sample
 from minigrad_models import datasets
-from minigrad_models.datasets import file_tree, formats, tables
+from minigrad_models.datasets import file_tree, formats, label_lists, tables
 from minigrad_models.datasets.sources import read_source
 from minigrad_models.errors import InputError
 from minigrad_models.images import as_bytes
@@ -47,8 +47,18 @@ def mat(**arrays):
     return file.getvalue()
 
 
-def hdf5(arrays, matlab=False):
-    with h5py.File(file := io.BytesIO(), "w", userblock_size=512 * matlab) as root:
+def mat4(order="<", **arrays):
+    """Written by hand, since SciPy writes only this machine's byte order."""
+    content = b""
+    for name, values in arrays.items():
+        header = [1000 * (order == ">"), *values.shape, 0, len(name) + 1]
+        content += np.array(header, f"{order}i4").tobytes() + name.encode() + b"\0"
+        content += values.astype(f"{order}f8").tobytes("F")
+    return content
+
+
+def hdf5(arrays, matlab=False, user_block=0):
+    with h5py.File(file := io.BytesIO(), "w", userblock_size=user_block or 512 * matlab) as root:
         for name, values in arrays.items():
             root[name] = values
             root[name].attrs.update({"MATLAB_class": "double"} if matlab else {})
@@ -58,6 +68,10 @@ def hdf5(arrays, matlab=False):
 def parquet(**columns):
     pq.write_table(pa.table(columns), file := io.BytesIO())
     return file.getvalue()
+
+
+def tensors(values):
+    return pa.FixedShapeTensorArray.from_numpy_ndarray(values)
 
 
 def hugging_face(rows):
@@ -104,6 +118,15 @@ WHOLE = {
     "images on the last axis": {"d.mat": mat(images=X.transpose(1, 2, 0), labels=ONE_HOT.T)},
     "sparse": {"d.mat": mat(X=sparse.csc_array(FLAT * 1.0), y=Y)},
     "MATLAB 7.3": {"d.mat": hdf5({"X": SIDEWAYS.T, "y": Y[None]}, matlab=True)},
+    "MATLAB 4": {"d.mat": mat4(X=SIDEWAYS, y=Y[:, None])},
+    "MATLAB 4, big-endian": {"d.mat": mat4(">", X=SIDEWAYS / 255, y=Y[None])},
+    "HDF5, user block": {"d.h5": hdf5({"x": X, "y": Y}, user_block=512)},
+    "HDF5, notes in it": {"d.h5": b"Notes" + hdf5({"x": X, "y": Y}, user_block=8192)[5:]},
+    "Parquet, tensors": {"d.parquet": parquet(image=tensors(X), label=Y)},
+    "Parquet, one-hot": {"d.parquet": parquet(image=tensors(FLAT / 255), y=tensors(ONE_HOT))},
+    "labels with notes": {
+        "x.npy": npy(X), "y.csv": "label,note\n" + table(Y, ['"as in\n3,4\n"'] * 60)
+    },
     "unnamed arrays": {"d.npz": npz(arr_0=Y, arr_1=X)},
     "a table as an array": {"d.npy": npy(np.c_[FLAT, Y])},
     "Parquet, lists": {"d.parquet": parquet(pixels=FLAT.tolist(), label=Y)},
@@ -232,6 +255,9 @@ BAD = {
     "cut short": {"d.mat": WHOLE["10 for 0"]["ex4data1.mat"][:-99]},
     "damaged": {"d.h5": IN_PARTS["usps.h5"]["usps.h5"][:-99]},
     "row 1: not a picture": {"d.parquet": parquet(image=[b"nothing"], label=[1])},
+    "some cells are empty": {
+        "d.parquet": parquet(image=tensors(X).take([0, None, 2]), label=Y[:3])
+    },
     "too deep": {"a.zip": zipped({"b.zip": zipped({"c.zip": zipped({"d.zip": zipped({})})})})},
 }
 
@@ -282,6 +308,15 @@ def test_lines_without_an_image_have_a_limit_too(tmp_path, monkeypatch, idle):
     monkeypatch.setattr(tables, "MAX_SKIPPED", 100)
     with pytest.raises(InputError, match="limit of 100 lines"):
         read_source(write(tmp_path, {"d.csv": "Title\n" + train + idle * 101}))
+
+
+def test_the_limits_lie_above_the_largest_part_of_emnist(tmp_path):
+    count = 697_932
+    file_tree.check_bytes(count * 28 * 28 * np.float64().itemsize)
+    labels = np.arange(count) % 10
+    write(tmp_path, {"labels.txt": csv_text([labels.tolist()])})
+    stored = label_lists.read_labels(file_tree.file_at(tmp_path / "labels.txt"))
+    assert_array_equal(stored.values.ravel(), labels)
 
 
 def test_hdf5_that_points_at_other_files_is_refused(tmp_path):

@@ -60,6 +60,11 @@ SOURCES = {
         UNNAMED | {"Labels.csv": "Mine;;\n;Datei;Ziffer\n0;a;4,0\n;;\n1;b;7,0"},
         [[4, 7]],
     ),
+    "list with notes of several lines": (
+        UNNAMED | {"labels.csv": 'file,note,label\na.png,"one;\n\nb.png,""1""\n",4\nb.png,";",7'},
+        [[4, 7]],
+    ),
+    "list with inches": ({"a.png": 4, "labels.csv": 'file,label,size\na.png,4,5"'}, [[4]]),
     "list with accents": ({"Zoe\u0308.png": 4, "labels.csv": "Zo\xeb.png,4"}, [[4]]),
     "list over folders": ({"0/a.png": 4, "labels.csv": "0/a.png,4"}, [[4]]),
     "notes beside folders": ({"4/0.png": 4, "labels.txt": "0 zero", "train.txt": "4/0.png"}, [[4]]),

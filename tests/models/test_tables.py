@@ -28,6 +28,12 @@ SAME = {
     "columns reversed": csv_text(row[::-1] for row in TABLE),
     "pandas index": csv_text([number or "", *row] for number, row in enumerate(TABLE)),
     "notes": csv_text([*row, "checked"] for row in TABLE),
+    "notes in some rows": csv_text(
+        [*row, note] for row, note in zip(TABLE, ["note", "", "odd", "", "", "", ""])
+    ),
+    "notes of two lines": csv_text([*row, '"seen,\n""twice""\n"'] for row in TABLE),
+    "row names, as R writes them": csv_text([TABLE[0], *np.c_[1:7, ROWS]]),
+    "empty columns without a header": csv_text(["", "", *row, ""] for row in ROWS),
     "unit scale": csv_text(UNIT),
     "exponents": "# " + csv_text([TABLE[0], *([f"{v:.3e}" for v in row] for row in ROWS)]),
     "semicolons": csv_text(TABLE, ";"),
@@ -93,11 +99,13 @@ def changed(row, column, value):
 
 BAD = {
     "line 4, column 6: 'n/a' is not a number": changed(3, 5, "n/a"),
-    "line 4, column 6: '' is not a number": changed(3, 5, ""),
+    "line 4, column 6: the cell is empty": changed(3, 5, ""),
     "line 4, column 6: 'nan' is not a number": changed(3, 5, "nan"),
     "line 2, column 1: '#DIV/0!' is not a number": changed(1, 0, "#DIV/0!"),
     "line 3: the label 12 is not a digit": changed(2, 0, 12),
-    "line 3 has 64 values, but others have 65": changed(2, 0, ""),
+    "line 3 has 66 values, but others have 65": changed(2, 5, "1,2"),
+    "64 values stand under a header of 65": csv_text([TABLE[0], *FLAT]),
+    "line 3 opens a quote that is not closed": changed(2, 5, '"7'),
     "line 7 has 57 values": CLEAN[:-16],
     "run from 0 to 300": changed(3, 5, 300),
     "there are 63 columns": csv_text(row[:-2] for row in ROWS),
@@ -112,6 +120,24 @@ BAD = {
 def test_a_bad_table_names_the_cause(tmp_path, message):
     with pytest.raises(InputError, match=f"digits.csv: .*{message}"):
         read(tmp_path, BAD[message])
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("header", [TABLE[:1], []], ids=["header", "bare"])
+@pytest.mark.parametrize("column", [0, 9, 64])
+@pytest.mark.parametrize("row", [0, 5])
+def test_an_empty_cell_is_named_wherever_it_is(tmp_path, row, column, header, separator):
+    rows = [list(cells) for cells in ROWS]
+    rows[row][column] = ""
+    place = f"line {len(header) + row + 1}, column {column + 1}"
+    with pytest.raises(InputError, match=f"{place}: the cell is empty"):
+        read(tmp_path, csv_text(header + rows, separator))
+
+
+def test_the_largest_images_fit_into_a_line(tmp_path):
+    images, labels = sample(2, side=128)
+    np.savetxt(tmp_path / "large.csv", np.c_[labels, images.reshape(2, -1)], delimiter=",")
+    np.testing.assert_array_equal(tables.read_table(tmp_path / "large.csv")[0], images)
 
 
 @pytest.mark.parametrize(
