@@ -16,6 +16,8 @@ from .pixels import as_images
 
 note = logging.getLogger("minigrad_models").warning  # Reaches the terminal, unless it is set up.
 
+BLANK = "the picture is blank, or its ink is too faint"
+
 Renumbering = Callable[[NDArray[Any]], NDArray[Any]]
 
 
@@ -33,6 +35,20 @@ class Examples(NamedTuple):
     images: Pixels
     labels: Labels
     files: Sequence[str] | None = None  # Where each image came from, if from a picture.
+
+
+def leave_out(faults: list[str], pictures: int, source: str) -> None:
+    """Name the pictures in which no digit is seen. If that is most of them, the source is wrong."""
+    if 2 * len(faults) > pictures:
+        raise InputError(unusable(source, faults))
+    for fault in faults:
+        note(f"left out {fault}")
+
+
+def unusable(source: str, faults: list[str]) -> str:
+    """One message for the faults of all the pictures of a source."""
+    title = [f"{source}: {len(faults):,} pictures cannot be used:"] if len(faults) > 1 else []
+    return "\n  ".join(title + faults)
 
 
 def interpret(parts: Sequence[Stored]) -> list[tuple[Pixels, Labels | None]]:

@@ -77,5 +77,7 @@ def read_labels(file: File) -> Stored:
         if named is not None:
             values, columns = values[:, [named]], [columns[named]]
         for row, at in np.argwhere(np.isnan(values))[:1]:
-            raise InputError(f"line {lines[row]}: {columns[at][row][:20]!r} is not a number")
+            cell = columns[at][row]
+            fault = f"{cell[:20]!r} is not a number" if cell else "the label is missing"
+            raise InputError(f"line {lines[row]}: {fault}")
     return Stored(values, file.shown, place=lambda at: f"line {lines[min(at, len(lines) - 1)]}")

@@ -69,6 +69,15 @@ def digits_in(stems: Sequence[str]) -> list[set[int]]:
     return found
 
 
+def may_count(stems: Sequence[str]) -> bool:
+    """Whether a folder's names may only number its files: each has one number, and its own."""
+    split = [words(stem) for stem in stems]
+    if any(word in ANNOUNCING or word in SPELLED for name in split for word in name):
+        return False
+    numbers = [tuple(filter(str.isdecimal, name)) for name in split]
+    return 1 < len(numbers) == len(set(numbers)) and all(len(each) == 1 for each in numbers)
+
+
 def _label_places(pattern: tuple[str, ...], names: list[list[str]], spelled: bool) -> list[int]:
     """Which of the numbers in these names may be the label."""
     before = ("", *pattern)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..errors import InputError, naming
 from ..images import MNIST_SIZE, as_bytes
 from ..pictures.files import open_picture
-from .examples import Stored
+from .examples import BLANK, Stored, leave_out
 from .file_tree import File, check_bytes, listed, printable, whole
 from .pixels import MAX_SIDE, check_count
 from .tables import LABEL_NAMES, choose_columns
@@ -45,7 +45,17 @@ def read_parquet(file: File) -> Stored:
         labels = _array(table, named[0]) if named else None
         if labels is not None and (labels == -1).all():  # Hugging Face's mark for no label.
             labels = None
-        return Stored(_images(table, nested[0]), file.shown, labels)
+        if (images := _images(table, nested[0])) is not None:
+            return Stored(images, file.shown, labels)
+        images = _normalised(table, nested[0])
+    return _without_blanks(images, labels, file.shown)
+
+
+def _without_blanks(images: NDArray[Any], labels: NDArray[Any] | None, shown: str) -> Stored:
+    has_ink, rows = images.any(axis=(1, 2)), np.arange(1, len(images) + 1)
+    leave_out([f"{shown}, row {row}: {BLANK}" for row in rows[~has_ink]], len(rows), shown)
+    labels = None if labels is None else labels[has_ink]
+    return Stored(images[has_ink], shown, labels, lambda index: f"row {rows[has_ink][index]}")
 
 
 def _check_size(metadata: Any) -> None:
@@ -98,7 +108,8 @@ def _array(table: Any, name: str) -> NDArray[Any]:
     return _numbers(column).reshape(shape)
 
 
-def _images(table: Any, name: str) -> NDArray[Any]:
+def _images(table: Any, name: str) -> NDArray[Any] | None:
+    """A column's images as they are stored, or None if they are pictures that need preparing."""
     kind, count = table.schema_arrow.field(name).type, table.metadata.num_rows
     if not (pa.types.is_struct(kind) or _is_binary(kind)):
         if re.search("string|binary|struct", str(kind)):
@@ -109,26 +120,23 @@ def _images(table: Any, name: str) -> NDArray[Any]:
     for _, picture in _pictures(table, name):
         check_count(count * math.prod(picture.size) * (max(picture.size) <= MAX_SIDE))
         if picture.mode not in ("L", "1") or max(picture.size) > MAX_SIDE:
-            break
+            return None
         images.append(np.asarray(picture.convert("L")))
         if images[-1].shape != images[0].shape:
-            break
-    else:
-        return np.stack(images)
-    return _normalised(table, name)
+            return None
+    return np.stack(images)
 
 
 def _normalised(table: Any, name: str) -> NDArray[Any]:
     from ..pictures.digits import normalise
 
     check_count(table.metadata.num_rows * math.prod(MNIST_SIZE))
-    images = []
-    for place, picture in _pictures(table, name):
+    images = np.zeros((table.metadata.num_rows, *MNIST_SIZE), np.uint8)
+    for index, (place, picture) in enumerate(_pictures(table, name)):
         with naming(place):
-            if (image := normalise(picture, MNIST_SIZE)) is None:
-                raise InputError("the picture is blank")
-        images.append(as_bytes(image))
-    return np.stack(images)
+            if (image := normalise(picture, MNIST_SIZE)) is not None:
+                images[index] = as_bytes(image)
+    return images
 
 
 def _pictures(table: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import InputError
 from .file_tree import File, listed
 from .label_lists import number_in, read_list
-from .names import TEST, digit_named, digits_in, part_named
+from .names import TEST, digit_named, digits_in, may_count, part_named
 from .tables import INDEX_NAMES
 
 
@@ -45,6 +45,26 @@ def by_folder(pictures: list[File], source: str) -> list[Labelled]:
 def by_name(pictures: list[File]) -> list[Labelled]:
     digits = digits_in([os.path.splitext(file.name)[0] for file in pictures])
     return [Labelled(f, each, part_named(f.parts[:-1])) for f, each in zip(pictures, digits)]
+
+
+def refuse_counted(named: list[Labelled], source: str) -> None:
+    """A/0.png beside B/0.png may be the zeros of two writers, or the first of two letters."""
+    folders = defaultdict(list)
+    for picture in named:
+        if picture.digits:
+            folders[picture.part, picture.file.parts[:-1]].append(picture.file)
+    counted = defaultdict(list)
+    for (part, folder), files in folders.items():
+        if folder and may_count([os.path.splitext(file.name)[0] for file in files]):
+            counted[part].append(files[0].parts)
+    for firsts in counted.values():
+        if len(firsts) > 1:
+            raise InputError(
+                f"{source}: the labels are ambiguous. The numbers in names such as "
+                f"{listed(['/'.join(parts) for parts in firsts])} may be the digits shown, or may "
+                "only count the pictures of a class that their folder names. If they are the "
+                "digits, name the files like digit_7.png; if not, name the folders 0 to 9"
+            )
 
 
 def by_list(pictures: list[File], listing: File) -> list[Labelled] | None:

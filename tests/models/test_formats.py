@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from datafiles import csv_text, idx_bytes, sample
+from datafiles import csv_text, digit_picture, idx_bytes, sample
 from minigrad_models import datasets
 from minigrad_models.datasets import file_tree, formats, label_lists, tables
 from minigrad_models.datasets.sources import read_source
@@ -74,11 +74,12 @@ def tensors(values):
     return pa.FixedShapeTensorArray.from_numpy_ndarray(values)
 
 
-def hugging_face(rows):
-    def encoded(image):
-        Image.fromarray(image).save(file := io.BytesIO(), "PNG")
-        return {"bytes": file.getvalue(), "path": None}
+def encoded(image):
+    Image.fromarray(image).save(file := io.BytesIO(), "PNG")
+    return {"bytes": file.getvalue(), "path": None}
 
+
+def hugging_face(rows):
     return parquet(image=list(map(encoded, X[rows])), label=Y[rows])
 
 
@@ -247,6 +248,7 @@ BAD = {
     "first 0 is a header": {"x.npy": npy(X), "y.csv": "0\n" + table(Y)},
     "line 3 of .*y.csv: the label 11": {"x.npy": npy(X), "y.csv": table([1, 2, 11, *Y[3:]])},
     "line 2: 'x' is not a number": {"x.npy": npy(X), "y.csv": "1\nx\n"},
+    "line 3: the label is missing": {"x.npy": npy(X), "y.csv": "id,label\n1,4\n2,\n3,7\n"},
     "rows in order": {"x.npy": npy(X), "y.csv": "id,label\n" + table(range(60, 0, -1), Y)},
     "found no labels": {"x.npy": npy(X), "y.csv": "id,label\n" + table(range(60))},
     "cannot tell which to train on": {"a.csv": train, "b.csv": test},
@@ -308,6 +310,15 @@ def test_lines_without_an_image_have_a_limit_too(tmp_path, monkeypatch, idle):
     monkeypatch.setattr(tables, "MAX_SKIPPED", 100)
     with pytest.raises(InputError, match="limit of 100 lines"):
         read_source(write(tmp_path, {"d.csv": "Title\n" + train + idle * 101}))
+
+
+def test_a_blank_picture_in_a_table_is_named_and_left_out(tmp_path, caplog):
+    pictures = [np.array(digit_picture(digit)) for digit in (4, 2, 7)]
+    pictures[1][:] = 255
+    write(tmp_path, {"d.parquet": parquet(image=list(map(encoded, pictures)), label=[4, 2, 7])})
+    part, _ = read_source(tmp_path)
+    assert part.labels.tolist() == [4, 7] and part.images.any(axis=(1, 2)).all()
+    assert "d.parquet, row 2: the picture is blank" in caplog.text
 
 
 def test_the_limits_lie_above_the_largest_part_of_emnist(tmp_path):

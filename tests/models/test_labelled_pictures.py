@@ -53,7 +53,12 @@ SOURCES = {
     "words for folders": ({"four/7.png": 4, "digit_7/a.png": 7, "loose.png": 1}, [[7, 4]]),
     "writers": ({"ann/4/a.png": 4, "bo/7/a.png": 7}, [[4, 7]]),
     "names": ({"1.jpg": 1, "4_3.png": 4, "digit_7.jpg": 7, "Nine.PNG": 9}, [[1, 4, 9, 7]]),
-    "names in parts": ({"train/4.png": 4, "test/7.png": 7}, [[4], [7]]),
+    "names in parts": (
+        {"train/0.png": 0, "train/1.png": 1, "test/0.png": 0, "test/1.png": 1}, [[0, 1], [0, 1]]
+    ),
+    "marked names for each writer": (
+        {f"{who}/digit_{at}.png": at for who in "AB" for at in (0, 1)}, [[0, 1, 0, 1]]
+    ),
     "list": (UNNAMED | {"labels.csv": "filename,label\nb.png,7\na.png,4"}, [[4, 7]]),
     "list, bare": (UNNAMED | {"labels.txt": "4 A.PNG\n7 C:\\scans\\b.png"}, [[4, 7]]),
     "list, saved by a spreadsheet": (
@@ -131,9 +136,36 @@ def test_every_bad_picture_is_listed_at_once(tmp_path):
         read_source(tmp_path)
     title, *lines = str(raised.value).splitlines()
     assert "4 pictures cannot be used" in title
-    causes = ["5.png: the picture is blank", "7.png: its label could be 3 or 7"]
-    causes += ["b.png: its name gives no digit", "2.png: not a picture"]
+    causes = ["7.png: its label could be 3 or 7", "b.png: its name gives no digit"]
+    causes += ["5.png: the picture is blank", "2.png: not a picture"]
     assert all(cause in line for cause, line in zip(causes, lines, strict=True))
+
+
+def test_a_few_pictures_that_show_no_digit_are_named_and_left_out(tmp_path, caplog):
+    write(tmp_path, {"1/a.png": 1, "4/a.png": 4, "4/damaged.png": "text", "7/a.png": 7})
+    picture(7).point(lambda value: 245 + value // 25).save(tmp_path / "7" / "faint.png")
+    assert labels_of(tmp_path) == [[1, 4, 7]]
+    damaged, faint = caplog.messages
+    assert "damaged.png: not a picture" in damaged
+    assert "faint.png: the picture is blank, or its ink is too faint" in faint
+    shutil.rmtree(tmp_path / "1")
+    (tmp_path / "4" / "a.png").unlink()
+    with pytest.raises(InputError, match="2 pictures cannot be used"):
+        read_source(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [
+        ("{0}/{1}.png", range(10)),
+        ("{0}/{1:02}.png", range(1, 13)),
+        ("train/{0}/{0}_{1}.png", (1, 2, 5)),
+    ],
+)
+def test_numbers_that_may_count_the_pictures_of_each_folder_are_no_labels(tmp_path, name, numbers):
+    write(tmp_path, {name.format(folder, at): 4 for folder in "ABC" for at in numbers})
+    with pytest.raises(InputError, match=r"ambiguous.*A/.*only count.*digit_7\.png"):
+        read_source(tmp_path)
 
 
 def test_every_bad_row_of_a_list_is_listed_at_once(tmp_path):
