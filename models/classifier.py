@@ -29,9 +29,9 @@ class Classifier(nn.Module):
     """Maps images of shape (n, height, width), light ink on black, to ten scores for each.
 
     It also says where it came from: its `recipe` and that one's `edition`, `widths`, `seed`, the
-    path of its `data` (None for the recipe's own) and a `checksum` of the part that it was trained
-    on. Its scores are divided by `temperature` on their way to probabilities, which `calibration`
-    sets to make those honest.
+    path of its `data` (None for the recipe's own), the edition of the `split` that divided that
+    data, and a `checksum` of the part that it was trained on. Its scores are divided by
+    `temperature` on their way to probabilities, which `calibration` sets to make those honest.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.layers = nn.Sequential(*layers)
         self.image_size, self.recipe, self.widths = image_size, recipe, tuple(widths)
-        self.edition, self.seed, self.checksum = 1, 0, 0
+        self.edition, self.seed, self.split, self.checksum = 1, 0, 1, 0
         self.data: str | None = None
         self.to_probabilities: Forward = softmax
         self.temperature = 1.0

@@ -9,6 +9,7 @@ from typing import Any
 import minigrad
 
 from .classifier import Classifier
+from .datasets.splits import FIRST_SPLIT, LATEST_SPLIT
 from .errors import InputError, naming
 from .recipes import recipe_in_edition
 from .shipped import SHIPPED
@@ -47,6 +48,7 @@ def save_model(model: Classifier, file: Path, **extras: Any) -> None:
         "image_size": model.image_size,
         "seed": model.seed,
         "data": model.data,
+        "split": model.split,
         "checksum": model.checksum,
         "temperature": model.temperature,
         "weights": model.state_dict(),
@@ -92,6 +94,9 @@ def unpack(contents: dict[str, Any]) -> Classifier:
         contents["data"],
         contents["checksum"],
     )
+    model.split = contents.get("split", FIRST_SPLIT)  # Earlier files name none.
+    if model.split > LATEST_SPLIT:
+        raise InputError(f"its split, in edition {model.split}, needs a newer minigrad")
     model.temperature = float(contents.get("temperature", 1))  # Earlier files have none.
     if not model.temperature > 0:
         raise ValueError("the temperature must be above 0")

@@ -21,6 +21,7 @@ import minigrad
 
 from . import datasets
 from .classifier import CLASSES, DIGITS, NO_DIGIT, SEVERAL_DIGITS, Classifier
+from .datasets.examples import Examples
 from .images import MNIST_SIZE, SMALL_SIZE, Images, Pixels, as_bytes
 from .penmanship import SIDE, drawn, printed, written
 from .pictures.framing import Mask, bounds, frame, resize, stroke_width
@@ -173,10 +174,10 @@ def make_data(mnist: datasets.Digits, count: int) -> datasets.Digits:
     """MNIST's test part has no share in it, not even in the part that is held out."""
     images, labels = mnist.train_images, mnist.train_labels
     held = int(np.ceil(HELD_OUT * len(labels)))
-    return datasets.Digits(
-        *with_generated(images[held:], labels[held:], 2, count, seed=0),
-        *with_generated(images[:held], labels[:held], 1, held, seed=1),
-    )
+    train = with_generated(images[held:], labels[held:], 2, count, seed=0)
+    validation = with_generated(images[:held], labels[:held], 1, held, seed=1)
+    # Nothing is tested here, so the progress bar follows the validation part.
+    return datasets.Digits(*train, *validation, Examples(*validation))
 
 
 def train(data: datasets.Digits, epochs: int) -> Classifier:

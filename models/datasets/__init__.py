@@ -1,20 +1,20 @@
 """The data sets to train on: scikit-learn's small digits, MNIST, or the user's own."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minigrad.vision.files import DataError, download
 
 from ..errors import InputError
 from ..images import Pixels, Size
+from .examples import Examples, note
 from .labels import Labels
 from .likeness import small_digits
+from .splits import FIRST_SPLIT, LATEST_SPLIT, are_copies, split_rows, validation_rows
 
-TEST_SHARE = 0.2
 MNIST_URL = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/mnist.npz"
 MNIST_SHA256 = "731c5ac602752760c8e48fbffcf8c3b850d9dc2a2aedcf2cc48468fc17b673d1"
 
@@ -23,13 +23,14 @@ MNIST_SHA256 = "731c5ac602752760c8e48fbffcf8c3b850d9dc2a2aedcf2cc48468fc17b673d1
 class Digits:
     """Images are (n, height, width), light ink on black: uint8 in 0..255, or float32 in 0..1.
 
-    Labels are int64, 0 to 9.
+    Labels are int64, 0 to 9. Only a run's data has a `validation` part, to calibrate on.
     """
 
     train_images: Pixels
     train_labels: Labels
     test_images: Pixels
     test_labels: Labels
+    validation: Examples | None = None
 
     @property
     def image_size(self) -> Size:
@@ -42,16 +43,59 @@ class Digits:
         return zlib.crc32(self.train_labels.astype(np.uint8).tobytes())
 
 
-def split_rows(count: int, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The rows to train on, and a random fifth to hold out."""
-    order = np.random.default_rng(seed).permutation(count)
-    test, train = np.split(order, [int(np.ceil(TEST_SHARE * count))])
-    return train, test
-
-
-def split(images: Pixels, labels: Labels, seed: int) -> Digits:
-    train, test = split_rows(len(images), seed)
+def split(images: Pixels, labels: Labels, seed: int, edition: int = LATEST_SPLIT) -> Digits:
+    """The images with a random fifth of them held out, as `split_rows` chooses it."""
+    train, test = split_rows(images, labels, seed, edition)
     return Digits(images[train], labels[train], images[test], labels[test])
+
+
+@dataclass(frozen=True)
+class Source:
+    """Data as it was read, before a run divides it. It may come with a `test` part of its own."""
+
+    name: str
+    examples: Examples
+    test: Examples | None
+
+    @classmethod
+    def read(cls, path: str | Path, image_size: Size | None = None) -> "Source":
+        """The user's own data, redrawn to any `image_size`."""
+        from .sources import read_source
+
+        return cls(str(path), *read_source(Path(path), image_size))
+
+    @classmethod
+    def of(cls, data: Digits) -> "Source":
+        """A recipe's own data, which is split already."""
+        train = Examples(data.train_images, data.train_labels)
+        return cls("the recipe's data", train, Examples(data.test_images, data.test_labels))
+
+    def in_two(self, seed: int, edition: int = LATEST_SPLIT) -> Digits:
+        """A training part, and a test part with no copy in it of a training image."""
+        images, labels, _ = self.examples
+        if self.test is None:
+            data = split(images, labels, seed, edition)
+            if not len(data.train_labels):
+                raise InputError(f"{self.name}: one image is too few to both train and test on")
+            return data
+        if edition != FIRST_SPLIT and (copies := are_copies(images, self.test.images)).any():
+            if copies.all():
+                raise InputError(f"{self.name}: every training image is also in the test part")
+            note(f"{self.name}: training images left out: {copies.sum():,}, copies of test images")
+            images, labels = images[~copies], labels[~copies]
+        return Digits(images, labels, self.test.images, self.test.labels)
+
+    def in_three(self, seed: int, edition: int = LATEST_SPLIT) -> Digits:
+        """Like `in_two`, with some of the training part set aside for validation."""
+        data = self.in_two(seed, edition)
+        if edition == FIRST_SPLIT:
+            return data
+        images, labels = data.train_images, data.train_labels
+        train, held = validation_rows(images, labels)
+        validation = Examples(images[held], labels[held]) if len(held) else None
+        return replace(
+            data, train_images=images[train], train_labels=labels[train], validation=validation
+        )
 
 
 def load_small_digits(seed: int = 0) -> Digits:
@@ -78,11 +122,4 @@ def mnist_file() -> Path:
 
 def load(path: str | Path, seed: int = 0, image_size: Size | None = None) -> Digits:
     """The user's own data, split by `seed` if it has no test part, redrawn to any `image_size`."""
-    from .sources import read_source
-
-    train, test = read_source(Path(path), image_size)
-    if test is not None:
-        return Digits(train.images, train.labels, test.images, test.labels)
-    if len(train.labels) < 2:
-        raise InputError(f"{path}: one image is too few to both train and test on")
-    return split(train.images, train.labels, seed)
+    return Source.read(path, image_size).in_two(seed)

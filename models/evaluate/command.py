@@ -3,11 +3,12 @@
 import argparse
 from pathlib import Path
 
-from .. import datasets
 from ..classifier import Classifier
 from ..contact_sheets import check_replaceable, save_picture
+from ..datasets import Source
 from ..datasets.examples import Examples
-from ..datasets.sources import read_source
+from ..datasets.splits import split_rows
+from ..errors import InputError
 from ..recipes import RECIPES
 from ..saved import load_model
 from ..training.run_folder import CONFUSION, MISTAKES
@@ -47,17 +48,25 @@ def unseen_part(model: Classifier, path: Path | None) -> tuple[Examples, str]:
         data = RECIPES[model.recipe].load_data(model.seed)
         return Examples(data.test_images, data.test_labels), "the test part of its own data"
     path = path or Path(str(model.data))
-    whole, test = read_source(path, model.image_size)
-    if test is not None:
-        return test, f"the test part of {path}"
-    data = datasets.split(whole.images, whole.labels, model.seed)
+    source = Source.read(path, model.image_size)
+    if source.test is not None:
+        return source.test, f"the test part of {path}"
+    whole = source.examples
     same_place = str(path.resolve()) == model.data
-    same_labels = data.checksum == model.checksum
+    same_labels = _checksum(source, model) == model.checksum
     moved = model.data is not None and not Path(model.data).exists()
     if same_labels and (same_place or moved):
-        _, rows = datasets.split_rows(len(whole.labels), model.seed)
+        _, rows = split_rows(whole.images, whole.labels, model.seed, model.split)
         files = whole.files and [whole.files[row] for row in rows]
-        unseen = Examples(data.test_images, data.test_labels, files)
+        unseen = Examples(whole.images[rows], whole.labels[rows], files)
         return unseen, f"the part of {path} that it was not trained on"
     doubt = ", which may hold digits that it was trained on" if same_place or same_labels else ""
     return whole, f"all of {path}{doubt}"
+
+
+def _checksum(source: Source, model: Classifier) -> int | None:
+    """That of the part which the model's run would have trained on."""
+    try:
+        return source.in_three(model.seed, model.split).checksum
+    except InputError:  # It is too small to train on, but a model can still be judged on it.
+        return None

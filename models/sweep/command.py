@@ -16,7 +16,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from .. import datasets, shell
+from .. import shell
+from ..datasets import Digits, Source, split
+from ..datasets.splits import FIRST_SPLIT, LATEST_SPLIT
 from ..errors import InputError
 from ..folders import RUNS, claim
 from ..recipe import OPTIMIZERS, Settings, parse_widths
@@ -73,14 +75,16 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--jobs must be at least 1, not {args.jobs}")
     if args.scheduler is not None and find_spec("distributed") is None:
         raise InputError("--scheduler needs Dask: install minigrad with its extra, minigrad[dask]")
-    data = _validation_split(args)
+    own = RECIPES[args.recipe].load_data
+    source = Source.of(own(SPLIT_SEED)) if args.data is None else Source.read(args.data)
+    data = _validation_split(source, LATEST_SPLIT)
     trials = _grid(args, RECIPES[args.recipe].settings_for(len(data.train_labels)))
     for widths in {trial.settings.widths for trial in trials}:
         RECIPES[args.recipe].build(data.image_size, widths)  # Refuses what it cannot build.
     folder = args.out or RUNS / f"sweep-{args.recipe}"
     sweep = Sweep(args.recipe, revision_of(args.recipe), data, args.eager)
     with claim(folder):
-        ranking, failures = _complete(args, trials, sweep, _open(folder, sweep))
+        ranking, failures = _complete(args, trials, sweep, _open(folder, sweep, source))
 
     if ranking:
         print(as_text(ranking[:MOST_PRINTED]))
@@ -113,22 +117,20 @@ def _distinct(lists: list[list[Any]] | None) -> list[Any]:
     return list(dict.fromkeys(value for values in lists or () for value in values))
 
 
-def _validation_split(args: argparse.Namespace) -> datasets.Digits:
+def _validation_split(source: Source, edition: int) -> Digits:
     """Every run validates on the same fifth of the training part. The test part is dropped."""
-    if args.data is None:
-        data = RECIPES[args.recipe].load_data(SPLIT_SEED)
-    else:
-        data = datasets.load(args.data, SPLIT_SEED)
-    if len(data.train_labels) < 2:
-        raise InputError(f"{args.data}: one training image is too few to also validate on")
-    return datasets.split(data.train_images, data.train_labels, SPLIT_SEED)
+    whole = source.in_two(SPLIT_SEED, edition)
+    data = split(whole.train_images, whole.train_labels, SPLIT_SEED, edition)
+    if not len(data.train_labels):
+        raise InputError(f"{source.name}: one training image is too few to also validate on")
+    return data
 
 
-def _open(folder: Path, sweep: Sweep) -> Store:
+def _open(folder: Path, sweep: Sweep, source: Source) -> Store:
     for name in () if (folder / STORE).exists() else (TABLE, RUNS_TABLE, PLOT):
         if (folder / name).exists():
             raise InputError(f"{folder} has a {name} that a sweep would replace; use another --out")
-    return Store(folder / STORE, sweep)
+    return Store(folder / STORE, sweep, lambda: _validation_split(source, FIRST_SPLIT))
 
 
 def _complete(
@@ -142,7 +144,7 @@ def _complete(
         f"{len(data.train_labels):,} images to train on, {len(data.test_labels):,} to validate on"
     )
     if earlier := len(store.runs()) - len(kept):
-        print(f"the recipe has changed, so {earlier:,} earlier runs are kept but not ranked")
+        print(f"the recipe or the split has changed: {earlier:,} earlier runs are kept, not ranked")
     try:
         failures = _collect(_start(args, left, sweep), store, len(trials), len(left)) if left else 0
     except (InputError, KeyboardInterrupt) as error:

@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -24,25 +24,32 @@ Run = tuple[str, Trial, Result]  # With the revision of the recipe that it was t
 
 
 class Store:
-    """Opening one creates it, or else checks that it is of this recipe and data."""
+    """Opening one creates it, or else checks that it is of this recipe and data.
 
-    def __init__(self, file: Path, sweep: Sweep) -> None:
+    `first_split` gives the same data as the first edition of the split divided it.
+    """
+
+    def __init__(self, file: Path, sweep: Sweep, first_split: Callable[[], Digits]) -> None:
         self.file, self.revision = file, sweep.revision
-        subject = (sweep.recipe, _checksum(sweep.data))
+        checksum = _checksum(sweep.data)
         with self._transaction() as database:
             if not database.execute("SELECT name FROM sqlite_master").fetchall():
                 database.execute("CREATE TABLE sweep (format INTEGER, recipe TEXT, data TEXT)")
-                database.execute("INSERT INTO sweep VALUES (?, ?, ?)", (FORMAT, *subject))
+                subject = (FORMAT, sweep.recipe, checksum)
+                database.execute("INSERT INTO sweep VALUES (?, ?, ?)", subject)
                 database.execute(RUNS_SCHEMA)
             (version,) = database.execute("SELECT max(format) FROM sweep").fetchone()
             if version not in (1, FORMAT):
                 raise InputError(f"it is in format {version}, which needs a newer minigrad")
             recipe, data = database.execute("SELECT recipe, data FROM sweep").fetchone()
-            if (recipe, data) != subject:
+            if recipe != sweep.recipe or (data != checksum and data != _checksum(first_split())):
                 other = "on other data" if recipe == sweep.recipe else f"of the recipe {recipe}"
                 raise InputError(f"it holds a sweep {other}; choose another folder with --out")
             if version == 1:
                 self._upgrade(database, recipe)
+            if data != checksum:  # Its runs were measured on other images, so none may be ranked.
+                database.execute("UPDATE runs SET revision = revision || ', first split'")
+                database.execute("UPDATE sweep SET data = ?", (checksum,))
 
     def _upgrade(self, database: sqlite3.Connection, recipe: str) -> None:
         """Format 1 had no revisions. Two recipes have been given another schedule since."""

@@ -13,10 +13,13 @@ from tqdm import tqdm
 
 import minigrad
 
-from .. import datasets, shell
-from ..classifier import DIGITS, Classifier
+from .. import shell
+from ..classifier import DIGITS
+from ..datasets import Digits, Source
+from ..datasets.splits import LATEST_SPLIT
 from ..errors import InputError
 from ..folders import RUNS, claim
+from ..images import Size
 from ..recipe import OPTIMIZERS, Settings, parse_widths
 from ..recipes import RECIPES, recipe_in_edition
 from ..saved import CHECKPOINT, MODEL, load_model
@@ -71,6 +74,8 @@ def run(args: argparse.Namespace) -> int:
     if (before := training.accuracy_before) is not None:
         held_out = f"on the same {len(training.data.test_labels):,} held-out digits"
         print(f"{held_out}: {before:.2%} before fine-tuning, {test:.2%} after")
+    if training.data.validation is None:
+        print("there is no validation part, so this run did not calibrate the model's confidence")
     seconds = time.monotonic() - began
     print(f"wrote {MODEL}, {CURVES} and {METRICS} to {folder} after {seconds:.1f} s")
     return 0
@@ -139,16 +144,16 @@ def _train(training: Training, checkpointer: Checkpointer) -> None:
             checkpointer.save_if_due()
 
 
-def _digit_counts(data: datasets.Digits) -> str:
+def _digit_counts(data: Digits) -> str:
     """Labels that were misread show at once in these."""
-    rows = {
-        "digit": np.arange(DIGITS),
-        "training": np.bincount(data.train_labels, minlength=DIGITS)[:DIGITS],
-        "test": np.bincount(data.test_labels, minlength=DIGITS)[:DIGITS],
-    }
+    parts = {"training": data.train_labels, "test": data.test_labels}
+    if data.validation is not None:
+        parts["validation"] = data.validation.labels
+    counts = {name: np.bincount(labels, minlength=DIGITS) for name, labels in parts.items()}
+    rows = {"digit": np.arange(DIGITS), **counts}
     width = 2 + len(f"{max(row.max() for row in rows.values()):,}")
     return "\n".join(
-        f"{name:>8}" + "".join(f"{count:>{width},}" for count in row) for name, row in rows.items()
+        f"{name:>10}" + "".join(f"{count:>{width},}" for count in row) for name, row in rows.items()
     )
 
 
@@ -163,11 +168,12 @@ def _latest_measures(history: list[dict[str, float]]) -> str:
 def _from_scratch(args: argparse.Namespace) -> Training:
     recipe, seed = RECIPES[args.recipe or DEFAULT_RECIPE], args.seed or 0
     replace(recipe.settings, **_given_settings(args))  # Refuses a bad one before data is read.
-    data = datasets.load(args.data, seed) if args.data else recipe.load_data(seed)
+    data = _read(recipe.name, args.data, seed).in_three(seed)
     settings = replace(recipe.settings_for(len(data.train_labels)), **_given_settings(args))
     minigrad.manual_seed(seed)
     model = new_model(recipe, settings.widths, data)
-    model.seed, model.data, model.checksum = seed, _absolute(args.data), data.checksum
+    model.seed, model.data = seed, _absolute(args.data)
+    model.split, model.checksum = LATEST_SPLIT, data.checksum
     return Training(model, settings, data, args.eager)
 
 
@@ -175,9 +181,13 @@ def _fine_tune(args: argparse.Namespace) -> Training:
     model = load_model(None if args.start == SHIPPED else args.start)
     _refuse_changes(args, {"recipe": model.recipe, "widths": model.widths}, "the --from model")
     seed = model.seed if args.seed is None else args.seed
-    source = _absolute(args.data) or model.data
-    data = _load_for(model, source, seed)
-    if source == model.data and seed != model.seed and data.checksum != model.checksum:
+    path = _absolute(args.data) or model.data
+    source = _read(model.recipe, path, seed, model.image_size)
+    # On its own data a model keeps its split, or it would be tested on what it has learned.
+    data = source.in_three(seed, model.split)
+    if data.checksum != model.checksum and model.split != LATEST_SPLIT:
+        model.split, data = LATEST_SPLIT, source.in_three(seed)
+    if path == model.data and seed != model.seed and data.checksum != model.checksum:
         raise InputError(
             f"--seed {seed} would test the model on digits that it was trained on; "
             f"keep its seed, {model.seed}, or give other --data"
@@ -186,7 +196,7 @@ def _fine_tune(args: argparse.Namespace) -> Training:
     rate = settings.learning_rate * FINE_TUNING_RATE
     changes: dict[str, Any] = {"learning_rate": rate, "widths": model.widths}
     settings = replace(settings, **changes | _given_settings(args))
-    model.seed, model.data, model.checksum = seed, source, data.checksum
+    model.seed, model.data, model.checksum = seed, path, data.checksum
     minigrad.manual_seed(seed)
     training = Training(model, settings, data, args.eager)
     training.accuracy_before = training.measures.take(["test_accuracy"])["test_accuracy"]
@@ -198,10 +208,14 @@ def _resume(args: argparse.Namespace, checkpoint: Checkpoint) -> Training:
     fixed = {"recipe": model.recipe, "seed": model.seed, **vars(checkpoint.settings)}
     _refuse_changes(args, fixed, the_run)
     model.data = _absolute(args.data) or model.data  # The data may have moved.
-    data = _load_for(model, model.data, model.seed)
+    source = _read(model.recipe, model.data, model.seed, model.image_size)
+    data = source.in_three(model.seed, model.split)
     if data.checksum != model.checksum:
         raise InputError(f"{model.data} is not the data that {the_run} began with")
     training = checkpoint.resume(data, args.eager)
+    if training.finished and checkpoint.file.name == CHECKPOINT:
+        # A checkpoint is from before calibration, which a run of the first split cannot repeat.
+        model.temperature = load_model(checkpoint.file.parent).temperature
     print(f"resuming {the_run} after {training.epochs_done} of {training.settings.epochs} epochs")
     return training
 
@@ -218,10 +232,8 @@ def _refuse_changes(args: argparse.Namespace, fixed: dict[str, Any], owner: str)
             raise InputError(f"{owner} has {what} {value}, which cannot be changed to {given}")
 
 
-def _load_for(model: Classifier, source: str | None, seed: int) -> datasets.Digits:
-    if source is None:
-        return RECIPES[model.recipe].load_data(seed)
-    return datasets.load(source, seed, model.image_size)
+def _read(recipe: str, path: Path | str | None, seed: int, size: Size | None = None) -> Source:
+    return Source.of(RECIPES[recipe].load_data(seed)) if path is None else Source.read(path, size)
 
 
 def _absolute(path: Path | None) -> str | None:

@@ -126,8 +126,10 @@ class Training:
         return {name: known[name] for name in names}
 
     def calibrate(self) -> None:
-        scores = self.measures.scores(self.measures.test_part[0])
-        calibrate(self.model, scores, self.data.test_labels)
+        """Fit the temperature on the validation part, if the data has one."""
+        if (validation := self.data.validation) is not None:
+            scores = self.measures.scores(minigrad.tensor(validation.images))
+            calibrate(self.model, scores, validation.labels)
 
     def check_weights(self) -> None:
         """A step's loss is from before its update, so it does not vouch for the weights."""

@@ -15,7 +15,6 @@ from datafiles import csv_text, idx_bytes, sample, write_pictures
 from minigrad_models import datasets
 from minigrad_models.errors import InputError
 from numpy.testing import assert_array_equal
-from PIL import Image
 
 (X, Y), (X_TEST, Y_TEST) = sample(20), sample(5, seed=1)
 KERAS = {"x_train": X, "y_train": Y, "x_test": X_TEST, "y_test": Y_TEST}
@@ -147,12 +146,12 @@ def test_bytes_stay_bytes(tmp_path):
 
 @pytest.mark.parametrize("names", [("X", "y"), ("images", "labels"), ("x_train", "y_train")])
 def test_data_without_a_test_part_is_split(tmp_path, names):
-    np.savez_compressed(tmp_path / "data.npz", **dict(zip(names, (X, Y))))
+    np.savez_compressed(tmp_path / "data.npz", **dict(zip(names, (X, Y % 2))))
     data = datasets.load(tmp_path / "data.npz", seed=2)
     train = labelled_rows(data.train_images, data.train_labels)
     test = labelled_rows(data.test_images, data.test_labels)
     assert len(test) == 4
-    assert sorted(train + test) == labelled_rows(X, Y)
+    assert sorted(train + test) == labelled_rows(X, Y % 2)
 
 
 @pytest.mark.parametrize(
@@ -284,7 +283,7 @@ def test_a_folder_of_tables(tmp_path):
     (tmp_path / "mnist_test.csv").write_text(csv_text(np.c_[Y_TEST, X_TEST.reshape(5, -1)]))
     assert_is_the_sample(datasets.load(tmp_path))
     (tmp_path / "mnist_test.csv").write_text(csv_text(X_TEST.reshape(5, -1)))
-    assert len(datasets.load(tmp_path).train_labels) == 16
+    assert len(datasets.load(tmp_path).train_labels) == 10  # One of each digit is held out.
     with pytest.raises(InputError, match="no label column"):
         datasets.load(tmp_path / "mnist_test.csv")
 
@@ -300,19 +299,16 @@ def test_a_folder_of_pictures(tmp_path, size):
 
 
 def test_pictures_in_training_and_testing_folders(tmp_path):
-    write_pictures(tmp_path / "training", each=2)
+    write_pictures(tmp_path / "training", each=2, seed=0)
     write_pictures(tmp_path / "testing")
     data = datasets.load(tmp_path)
     assert_array_equal(data.train_labels, np.arange(10).repeat(2))
-    assert_array_equal(data.test_images, data.train_images[::2])
+    assert_array_equal(data.test_images, datasets.Source.read(tmp_path / "testing").examples.images)
 
 
 def test_bad_folders(tmp_path):
     with pytest.raises(InputError, match="found no IDX files"):
         datasets.load(tmp_path)
-    Image.new("L", (30, 30)).save(write_pictures(tmp_path) / "4" / "empty.png")
-    with pytest.raises(InputError, match=r"empty\.png: the picture is blank"):
-        datasets.load(tmp_path)
-    (tmp_path / "4").rename(tmp_path / "vier")
+    (write_pictures(tmp_path) / "4").rename(tmp_path / "vier")
     with pytest.raises(InputError, match="named 0 to 9, not vier"):
         datasets.load(tmp_path)

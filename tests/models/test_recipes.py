@@ -119,7 +119,7 @@ def test_a_run_learns_how_hard_every_example_is_and_fades_its_distortion(eager):
 
 def test_an_eager_training_compiles_nothing(monkeypatch):
     monkeypatch.delattr("minigrad.compiler.runtime.loading.load_kernels")
-    training = begin("mnist-cnn", epochs=1, widths=(17, 4))
+    training = begin("mnist-cnn", datasets.Source.of(DIGITS).in_three(0), epochs=1, widths=(17, 4))
     finish(training)
     training.final_accuracies()
     training.calibrate()
@@ -134,9 +134,8 @@ def test_measuring_leaves_the_model_as_it_was():
 
 
 def test_compiled_measures_follow_the_weights():
-    many = datasets.Digits(
-        *(np.concatenate([part] * 6) for part in vars(DIGITS).values()),
-    )
+    parts = DIGITS.train_images, DIGITS.train_labels, DIGITS.test_images, DIGITS.test_labels
+    many = datasets.Digits(*(np.concatenate([part] * 6) for part in parts))
     training = begin("digits", many, eager=False, epochs=2, widths=(16,))
     for _ in range(2):
         training.run_epoch()

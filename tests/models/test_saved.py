@@ -68,6 +68,7 @@ def test_shipping_leaves_out_the_path_of_the_data(file):
     [
         ({"format": 3}, "format 3 needs a newer minigrad"),
         ({"edition": 2}, "'digits' in edition 2, needs a newer minigrad"),
+        ({"split": 3}, "split, in edition 3, needs a newer minigrad"),
         ({"format": None}, "not a file that `minigrad train` wrote"),
         ({"recipe": "other"}, "'other'"),
         ({"widths": (8,)}, "does not fit"),

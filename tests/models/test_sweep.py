@@ -15,6 +15,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from datafiles import sample
 from minigrad_models import datasets
 from minigrad_models.cli import main
 from minigrad_models.recipes import RECIPES
@@ -26,6 +27,7 @@ from minigrad_models.sweep.trials import Result, Sweep, Trial, run_trial
 from PIL import Image
 from sweeping import GRID, RUNS, read_table, tables, write_digits
 from threadpoolctl import threadpool_info
+from training_runs import write_copies
 
 import minigrad
 
@@ -278,13 +280,13 @@ def test_trials_in_threads_use_one_core_and_their_own_random_numbers(data, monke
 
 
 def test_a_store_of_format_1_opens(quick, trained, tmp_path):
-    images, labels = np.tile(np.uint8([0, 200, 200, 0]), (10, 4, 1)), np.arange(10) * 0
-    np.savez(tmp_path / "d.npz", x_train=images, y_train=labels, x_test=images, y_test=labels)
+    x, y = sample(12, side=4)[0], np.zeros(12, int)
+    np.savez(tmp_path / "d.npz", x_train=x[:10], y_train=y[:10], x_test=x[10:], y_test=y[10:])
     with closing(sqlite3.connect(tmp_path / "sweep.sqlite")) as database:
         database.executescript("""
             CREATE TABLE sweep (format, recipe, data);
             INSERT INTO sweep VALUES
-                (1, 'digits', '4cf3b8543793240af010d399825211ebfbbf707e6a197ad9a2c8b3c4dfbed776');
+                (1, 'digits', 'c950cd9a72216c7375a021d6fcadef4348fcb96a9f5b154b740a076d4878cfb4');
             CREATE TABLE runs (epochs, batch_size, learning_rate, optimizer, widths, seed,
                                train_accuracy, validation_accuracy);
             INSERT INTO runs VALUES (1, 2, 0.5, 'sgd', '4,3', 7, 0.75, 0.25);
@@ -294,6 +296,34 @@ def test_a_store_of_format_1_opens(quick, trained, tmp_path):
         code, output = quick("--data", str(tmp_path / "d.npz"), *grid)
         assert (code, trained) == (0, []), output
         assert read_table(tmp_path / "table.csv")[0]["validation_accuracy"] == "0.25"
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_runs_on_the_first_split_are_kept_but_not_ranked(quick, trained, tmp_path, version):
+    """The checksum is the one that the first split gave this data."""
+    column, revision = ("revision,", f"'{revision_of('digits')}',") if version == 2 else ("", "")
+    with closing(sqlite3.connect(tmp_path / "sweep.sqlite")) as database:
+        database.executescript(f"""
+            CREATE TABLE sweep (format, recipe, data);
+            INSERT INTO sweep VALUES ({version}, 'digits',
+                '1b80bb61b43568157a74b500b9dc5f8a2283de9442052cd04c401bfffee3a007');
+            CREATE TABLE runs ({column} epochs, batch_size, learning_rate, optimizer, widths, seed,
+                               train_accuracy, validation_accuracy);
+            INSERT INTO runs VALUES ({revision} 1, 64, 0.01, 'adamw', '4', 0, 1.0, 0.94);
+        """)
+    options = ["--data", str(write_copies(tmp_path / "copies.npz")), "--epochs", "1"]
+    for _ in ("as it is upgraded", "afterwards"):
+        code, output = quick(*options, "--widths", "4", "--seeds", "0")
+        assert (code, len(trained)) == (0, 1) and "1 earlier runs are kept" in output
+    runs = {row["recipe"]: row["validation_accuracy"] for row in read_table(tmp_path / "runs.csv")}
+    assert runs == {"current": "0.5", "earlier-1": "0.94"}
+    assert read_table(tmp_path / "table.csv")[0]["validation_accuracy"] == "0.5"
+
+
+def test_copies_are_not_validated_on(quick, trained, tmp_path):
+    quick("--data", str(write_copies(tmp_path / "copies.npz")), "--epochs", "1", "--seeds", "0")
+    ((_, _, given),) = trained
+    assert not set(map(bytes, given.train_images)) & set(map(bytes, given.test_images))
 
 
 @pytest.mark.parametrize(

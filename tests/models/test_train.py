@@ -6,7 +6,7 @@ from pathlib import Path
 import minigrad_models
 import numpy as np
 import pytest
-from minigrad_models.datasets import load_small_digits
+from minigrad_models.datasets import Source, load_small_digits
 from minigrad_models.saved import load_model
 from PIL import Image
 from training_runs import complaint, files, metrics, train, weights, write_digits
@@ -36,10 +36,14 @@ def test_a_run_shows_and_writes_its_results(capsys):
     assert result["test_accuracy"] == np.mean(read == digits.test_labels) > 0.85
     assert result["train_accuracy"] == result["history"][-1]["train_accuracy"]
     assert f"test accuracy {result['test_accuracy']:.2%}" in shown.out
-    confidence = load_model(folder).probabilities(digits.test_images).max(1).mean()
-    assert confidence == pytest.approx(result["test_accuracy"], abs=0.02)
-    counts = [line.split() for line in shown.out.splitlines()[1:4]]
-    assert counts[1] == ["training", *map(str, np.bincount(digits.train_labels))]
+    images, labels, _ = Source.of(digits).in_three(0).validation
+    probabilities = load_model(folder).probabilities(images)
+    accuracy = np.mean(probabilities.argmax(1) == labels)
+    assert probabilities.max(1).mean() == pytest.approx(accuracy, abs=0.02)
+    counts = [line.split() for line in shown.out.splitlines()[1:5]]
+    validated = np.bincount(digits.train_labels) // 10
+    assert counts[1] == ["training", *map(str, np.bincount(digits.train_labels) - validated)]
+    assert counts[3] == ["validation", *map(str, validated)]
     assert counts[2] == ["test", *map(str, np.bincount(digits.test_labels))]
     assert "epoch 4/4 100%" in shown.err
     with Image.open(folder / "curves.png") as picture:

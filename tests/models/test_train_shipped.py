@@ -24,7 +24,7 @@ def test_generated_examples_are_of_every_class_and_decided_by_the_seed():
 
 def test_the_command_trains_without_looking_at_the_test_part(tmp_path, monkeypatch):
     weights = []
-    for name, test in [("one", IMAGES[:5]), ("other", IMAGES[5:10])]:
+    for name, test in [("one", IMAGES[:5, ::-1]), ("other", IMAGES[5:10, ::-1])]:
         file = tmp_path / f"{name}.npz"
         np.savez(file, x_train=as_bytes(IMAGES), y_train=LABELS, x_test=test, y_test=LABELS[:5])
         options = [str(file), str(tmp_path / name), "--generated", "8", "--epochs", "1"]
@@ -36,10 +36,12 @@ def test_the_command_trains_without_looking_at_the_test_part(tmp_path, monkeypat
     assert load_model(tmp_path / "one")(minigrad.tensor(IMAGES)).shape == (40, 10)
 
 
+@pytest.mark.parametrize("before", [1, 9])
 @pytest.mark.parametrize("right", [0.6, 0.95])
-def test_calibration_brings_confidence_to_accuracy(right):
+def test_calibration_brings_confidence_to_accuracy(right, before):
     minigrad.manual_seed(0)
     model = RECIPES["digits"].build((8, 8), (32,)).eval()
+    model.temperature = before
     images = 30 * np.random.default_rng(0).normal(size=(400, 8, 8)).astype(np.float32)
     answers = model.probabilities(images).argmax(1)
     labels = np.where(np.arange(400) < 400 * right, answers, (answers + 1) % 10)

@@ -44,3 +44,11 @@ def complaint(capsys):
     """The message of a command that failed before it trained, which must be one line."""
     (line,) = capsys.readouterr().err.splitlines()
     return line
+
+
+def write_copies(file, count=60, copies=3):
+    """Some of the small digits, each several times, in a file that has no test part."""
+    digits = load_small_digits(0)
+    images, labels = np.rint(255 * digits.train_images[:count]), digits.train_labels[:count]
+    np.savez(file, x=np.tile(images.astype(np.uint8), (copies, 1, 1)), y=np.tile(labels, copies))
+    return file
