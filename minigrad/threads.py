@@ -10,9 +10,11 @@ import operator
 import os
 import sys
 from contextlib import suppress
+from itertools import accumulate
 
 MOST_THREADS = 256
 CGROUP = "/sys/fs/cgroup"
+MEMBERSHIP = "/proc/self/cgroup"  # Which control groups this process is in.
 
 
 def _default() -> int:
@@ -23,8 +25,28 @@ def _default() -> int:
 
 
 def _quota() -> int:
-    """How many cores' time a Linux container may use. It still sees all of the host's cores."""
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+    """How many cores' time Linux lets this process use. It still sees all of the machine's cores.
+
+    A container's limit is at the root of the control groups. A service's is on its own group, or on
+    any group above that.
+    """
+    return min(_quota_of(group) for group in _control_groups())
+
+
+def _control_groups() -> list[str]:
+    groups = ["."]
+    with suppress(OSError, ValueError), open(MEMBERSHIP, encoding="utf-8") as lines:
+        for line in lines:
+            _, controllers, path = line.rstrip("\n").split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                groups += accumulate(path.strip("/").split("/"), os.path.join)
+    return groups
+
+
+def _quota_of(group: str) -> int:
+    version_2 = [f"./{group}/cpu.max"]
+    version_1 = [f"cpu/{group}/cpu.cfs_quota_us", f"cpu/{group}/cpu.cfs_period_us"]
+    for files in version_2, version_1:
         with suppress(OSError, ValueError):  # No limit reads as "max" in the one, -1 in the other.
             time, period = map(int, " ".join(map(_cgroup_file, files)).split())
             if time > 0:

@@ -17,6 +17,7 @@ def twelve_cores(monkeypatch, tmp_path):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(12), raising=False)
     monkeypatch.setattr(threads, "sys", SimpleNamespace(platform="linux", byteorder=sys.byteorder))
     monkeypatch.setattr(threads, "CGROUP", tmp_path)
+    monkeypatch.setattr(threads, "MEMBERSHIP", tmp_path / "membership")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
@@ -35,6 +36,26 @@ def twelve_cores(monkeypatch, tmp_path):
 def test_a_container_keeps_to_its_quota(files, count, tmp_path):
     (tmp_path / "cpu").mkdir()
     for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    assert threads._default() == count
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "count"),
+    [
+        ("0::/a.slice/b.service", {"a.slice/b.service/cpu.max": "200000 100000"}, 2),
+        ("0::/a/b", {"a/b/cpu.max": "500000 100000", "a/cpu.max": "300000 100000"}, 3),
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/other/cpu.max": "100000 100000"}, 12),
+        (
+            "3:cpuset:/other\n2:cpu,cpuacct:/a",
+            {"cpu/a/cpu.cfs_quota_us": "400000", "cpu/a/cpu.cfs_period_us": "100000"},
+            4,
+        ),
+    ],
+)
+def test_a_service_keeps_to_the_quota_of_its_own_groups(membership, files, count, tmp_path):
+    for name, text in (files | {"membership": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert threads._default() == count
 
