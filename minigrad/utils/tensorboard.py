@@ -27,6 +27,14 @@ def _values(x: Any) -> Any:
     return x.numpy(force=True) if isinstance(x, Tensor) else np.asarray(x)
 
 
+def _growing_edges(numbers: Any) -> Any:
+    """TensorFlow's bins over the range of the numbers. Each is a tenth wider than the last."""
+    sizes = 1e-12 * 1.1 ** np.arange(774)
+    edges = np.concatenate([-sizes[::-1], [0], sizes])
+    low, high = (numbers.min(), numbers.max()) if numbers.size else (0, 0)
+    return [low, *edges[(low < edges) & (edges < high)], high]
+
+
 def _latest(x: Any, makers: dict[Any, str]) -> list[str]:
     """The layers that `x` comes from, with no other layer in between."""
     seen, waiting = set(), [getattr(x, "grad_fn", None)]
@@ -102,7 +110,12 @@ class SummaryWriter:
         bins: Any = "tensorflow",
         walltime: float | None = None,
     ) -> None:
-        counts, edges = np.histogram(_values(values), 64 if str(bins) == "tensorflow" else bins)
+        """How the finite values are spread. `bins` may also be what np.histogram takes."""
+        numbers = _values(values).astype(np.float64).ravel()
+        numbers = numbers[np.isfinite(numbers)]
+        if str(bins) == "tensorflow":
+            bins = _growing_edges(numbers)
+        counts, edges = np.histogram(numbers, bins)
         rows = np.column_stack([edges[:-1], edges[1:], counts])
         self._add_for("histograms", tag, rows, global_step, walltime)
 
@@ -148,12 +161,16 @@ class SummaryWriter:
         close: bool = True,
         walltime: float | None = None,
     ) -> None:
+        """One of matplotlib's figures, or a list of equally large ones, shown side by side."""
         from matplotlib import pyplot
 
-        figure.savefig(png := io.BytesIO(), format="png")
-        self._add(global_step, walltime, tag=tag, image={"encoded_image_string": png.getvalue()})
-        if close:
-            pyplot.close(figure)
+        pictures = []
+        for each in figure if isinstance(figure, list) else [figure]:
+            each.savefig(png := io.BytesIO(), format="png")
+            pictures.append(np.asarray(Image.open(png).convert("RGB")))
+            if close:
+                pyplot.close(each)
+        self.add_images(tag, np.stack(pictures), global_step, walltime, "NHWC")
 
     def add_pr_curve(
         self,
@@ -165,9 +182,13 @@ class SummaryWriter:
         *,
         walltime: float | None = None,
     ) -> None:
-        """Precision against recall, from true labels and chances from 0 to 1."""
-        levels = (_values(predictions).ravel() * (num_thresholds - 1)).astype(int)
-        right = _values(labels).ravel().astype(bool)
+        """Precision against recall, from true labels and chances from 0 to 1.
+
+        As in PyTorch, a prediction outside that range is left out.
+        """
+        levels = np.floor(_values(predictions).ravel() * (num_thresholds - 1))
+        inside = (levels >= 0) & (levels < num_thresholds)
+        levels, right = levels[inside].astype(int), _values(labels).ravel()[inside].astype(bool)
         hits, alarms = (
             np.bincount(levels[side], minlength=num_thresholds)[::-1].cumsum()[::-1]
             for side in (right, ~right)

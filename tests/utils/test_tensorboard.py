@@ -47,3 +47,24 @@ def test_a_graph_of_layers_and_a_precision_curve(tmp_path):
     assert sources["norm2_7"] == ["dropout2_6", "norm1_2"] and model.dropout.training
     *_, precision, recall = make_ndarray(log.Tensors("seven")[0].tensor_proto).tolist()
     assert (precision, recall) == (pytest.approx([2 / 3, 0.5, 1]), [1, 0.5, 0.5])
+
+
+def test_values_that_a_real_run_logs(tmp_path):
+    from matplotlib.figure import Figure
+    from tensorboard.util.tensor_util import make_ndarray
+
+    from minigrad.utils.tensorboard import SummaryWriter
+
+    near_one = minigrad.tensor([1, 1 + 2e-7, 1])
+    with SummaryWriter(tmp_path) as writer:
+        writer.add_histogram("near one", near_one)
+        writer.add_histogram("ones", minigrad.ones(3))
+        writer.add_histogram("diverged", minigrad.tensor([-1, 0, 5, np.nan, np.inf]))
+        writer.add_pr_curve("logits", [1, 0, 1, 1], [0.6, -0.1, 4.0, 0.2], num_thresholds=3)
+        writer.add_figure("two", [Figure((1, 1), 50), Figure((1, 1), 50)])
+    log = reading.EventAccumulator(str(tmp_path)).Reload()
+    for tag in "near one", "ones", "diverged":
+        assert make_ndarray(log.Tensors(tag)[0].tensor_proto)[:, 2].sum() == 3
+    hits, alarms, *_ = make_ndarray(log.Tensors("logits")[0].tensor_proto).tolist()
+    assert (hits, alarms) == ([2, 1, 0], [0, 0, 0])
+    assert Image.open(io.BytesIO(log.Images("two")[0].encoded_image_string)).size == (100, 50)
