@@ -102,6 +102,7 @@ from .core.dtypes import (
     int64,
     set_default_dtype,
     uint8,
+    uint16,
 )
 from .core.grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from .on_demand import on_demand as _on_demand

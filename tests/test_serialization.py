@@ -122,9 +122,9 @@ def test_a_later_format_asks_for_an_upgrade(path):
 
 
 def test_an_unsupported_dtype_is_named(path):
-    header = json.dumps({"w": {"dtype": "U16", "shape": [1], "data_offsets": [0, 2]}}).encode()
-    path.write_bytes(struct.pack("<Q", len(header)) + header + bytes(2))
-    with pytest.raises(ValueError, match=r"w in .* U16"):
+    header = json.dumps({"w": {"dtype": "U32", "shape": [1], "data_offsets": [0, 4]}}).encode()
+    path.write_bytes(struct.pack("<Q", len(header)) + header + bytes(4))
+    with pytest.raises(ValueError, match=r"w in .* U32"):
         minigrad.load(path)
 
 

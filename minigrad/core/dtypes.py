@@ -11,6 +11,7 @@ float16 = np.dtype("float16")
 float32 = np.dtype("float32")
 float64 = np.dtype("float64")
 uint8 = np.dtype("uint8")
+uint16 = np.dtype("uint16")
 int8 = np.dtype("int8")
 int16 = np.dtype("int16")
 int32 = np.dtype("int32")
@@ -18,7 +19,8 @@ int64 = np.dtype("int64")
 boolean = np.dtype("bool")
 default = float32  # What Python's floats become.
 
-_SUPPORTED = {d: d for d in (float16, float32, float64, uint8, int8, int16, int32, int64, boolean)}
+_INTEGERS = uint8, uint16, int8, int16, int32, int64
+_SUPPORTED = {d: d for d in (float16, float32, float64, *_INTEGERS, boolean)}
 _RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-MAX_VALUES = 300_000_000  # Five times MNIST.
+MAX_VALUES = 2_000_000_000  # Over three times the largest set of digits, which is in EMNIST.
 CHUNK = 1 << 20
 
 
@@ -63,7 +63,8 @@ def _refuse_stand_ins(start: bytes) -> None:
     """What a failed download leaves in place of the data."""
     if not start:
         raise DataError("the file is empty")
-    if b"<html" in start.lower() or b"<!doctype" in start.lower() or b"<?xml" in start:
+    # Cloud stores answer with an <Error> in XML. Other XML may be the header of an HDF5 file.
+    if any(tag in start.lower() for tag in (b"<html", b"<!doctype", b"<error")):
         raise DataError("this is a web page, not data; download the file again")
     if start.startswith(b"version https://git-lfs"):
         raise DataError("this is a Git LFS pointer, not data; run `git lfs pull`")

@@ -62,7 +62,8 @@ def hdf5(arrays, matlab=False, user_block=0):
         for name, values in arrays.items():
             root[name] = values
             root[name].attrs.update({"MATLAB_class": "double"} if matlab else {})
-    return b"MATLAB 7.3" + file.getvalue()[10:] if matlab else file.getvalue()
+    header = b"MATLAB 7.3" if matlab else b'<?xml version="1.0"?>' * bool(user_block)
+    return header + file.getvalue()[len(header) :]
 
 
 def parquet(**columns):

@@ -13,7 +13,8 @@ from minigrad.nn.recurrent import KINDS, _Formula
 from minigrad.scanning.rows import scan_rows
 from minigrad.stance import set_stance
 
-DTYPES = ["float16", "float32", "float64", "uint8", "int8", "int16", "int32", "int64", "bool"]
+DTYPES = ["float16", "float32", "float64", "uint8", "uint16", "int8", "int16", "int32", "int64"]
+DTYPES += ["bool"]
 LENGTHS = [1, 2, 3, 3, 5, 6, 7, 10, 13, 16, 17, 19, 31, 33, 37, 64, 67, 70, 130, 1031, 2500, 4999]
 MOST_ELEMENTS = 40_000
 

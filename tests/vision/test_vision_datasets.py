@@ -168,6 +168,7 @@ def test_cifar_is_downloaded_and_read_without_unpickling(tmp_path, server, monke
     monkeypatch.setattr(datasets.CIFAR10, "url", url + "cifar.tar.gz")
     monkeypatch.setattr(datasets.CIFAR10, "checksum", md5(folder / "cifar.tar.gz"))
     monkeypatch.setattr(pickle, "load", None)
+    monkeypatch.delattr(tarfile.TarFile, "extractall")  # Before Python 3.11.4, it has no filter.
     train = datasets.CIFAR10(tmp_path, transform=transforms.PILToTensor(), download=True)
     assert (train.classes, train.targets[:4]) == (list("abcdefghij"), [1, 9, 2, 9])
     assert np.array_equal(train[3][0].flatten(), PHOTOS[1])

@@ -30,7 +30,12 @@ class CIFAR10(Published):
     def download(self) -> None:
         file = download(self.url, self.checksum, Path(self.root, self.url.rpartition("/")[2]))
         with tarfile.open(file) as archive:
-            archive.extractall(self.root, filter="data")
+            # Only the files that are known by name, so no member can choose where it goes.
+            for name in self._meta, self._test, *self._train:
+                member: Any = archive.extractfile(f"{self.base_folder}/{name}")
+                (path := Path(self.root, self.base_folder, name)).parent.mkdir(exist_ok=True)
+                path.with_suffix(".part").write_bytes(member.read())
+                path.with_suffix(".part").replace(path)
 
     def _load(self) -> None:
         meta, *batches = self._files()

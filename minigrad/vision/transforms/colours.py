@@ -37,6 +37,7 @@ def rgb_to_grayscale(img: Picture, num_output_channels: int = 1) -> Picture:
 
 
 def invert(img: Picture) -> Picture:
+    get_dimensions(img)  # Which refuses anything but a picture.
     return ImageOps.invert(img) if isinstance(img, Image.Image) else brightest(img.dtype) - img
 
 

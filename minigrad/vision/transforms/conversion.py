@@ -35,8 +35,7 @@ def pil_to_tensor(pic: Any) -> Tensor:
     pixels = np.asarray(pic)
     if pixels.ndim not in (2, 3):
         raise ShapeError(f"a picture is (height, width) or has channels last, not {pixels.shape}")
-    wide = dtypes.int32 if pixels.dtype.name == "uint16" else None
-    return tensor(np.atleast_3d(pixels).transpose(2, 0, 1), dtype=wide)
+    return tensor(np.atleast_3d(pixels).transpose(2, 0, 1))
 
 
 def to_tensor(pic: Any) -> Tensor:
@@ -44,6 +43,8 @@ def to_tensor(pic: Any) -> Tensor:
     pixels = pil_to_tensor(pic)
     if isinstance(pic, Image.Image) and pic.mode == "1":
         return pixels.float()
+    if pixels.dtype == dtypes.uint16:
+        return pixels.int()  # torchvision makes them int16, in which the bright half is negative.
     return pixels / 255 if pixels.dtype == dtypes.uint8 else pixels
 
 
@@ -106,6 +107,8 @@ class ToTensor(Module):
 
 class PILToTensor(Module):
     def forward(self, pic: Any) -> Tensor:
+        if not isinstance(pic, Image.Image):
+            raise TypeError(f"PILToTensor takes a Pillow picture, not a {type(pic).__name__}")
         return pil_to_tensor(pic)
 
 
@@ -153,6 +156,8 @@ class ToDtype(Module):
         self.dtype, self.scale = dtype, scale
 
     def forward(self, image: Picture) -> Picture:
+        if isinstance(image, tuple | list | dict):
+            raise TypeError(f"ToDtype takes one picture, not a {type(image).__name__} of things")
         if not isinstance(image, Tensor):
             return image
         return convert_image_dtype(image, self.dtype) if self.scale else image.to(self.dtype)
