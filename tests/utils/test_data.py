@@ -1,3 +1,5 @@
+import random
+import sys
 from collections import namedtuple
 
 import numpy as np
@@ -156,3 +158,53 @@ def test_lists_streams_and_collate_functions():
 def test_errors_name_the_cause(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+class Noisy:
+    """Each example holds random numbers of all three kinds, and says who made it."""
+
+    offset = 0
+
+    def __init__(self, lib):
+        self.lib = lib
+
+    def __len__(self):
+        return 11
+
+    def __getitem__(self, i):
+        info = self.lib.utils.data.get_worker_info()
+        drawn = self.lib.rand(2), random.random(), np.random.rand()
+        return i + self.offset, info.id, info.num_workers, *drawn
+
+
+needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="PyTorch has to fork its workers")
+
+
+@needs_fork
+@pytest.mark.parametrize("persistent", [False, True])
+def test_workers_give_pytorchs_batches(persistent):
+    def program(lib):
+        def start(number):
+            lib.utils.data.get_worker_info().dataset.offset += 100 * (number + 1)
+
+        random.seed(0), np.random.seed(0)
+        settings = {"num_workers": 2, "worker_init_fn": start, "persistent_workers": persistent}
+        loader = lib.utils.data.DataLoader(Noisy(lib), 2, shuffle=True, **settings)
+        passes = [[(batch, lib.rand(1)) for batch in loader] for _ in range(2)]
+        return passes, random.random(), np.random.rand(), lib.utils.data.get_worker_info()
+
+    assert_twins(program)
+
+
+@needs_fork
+@pytest.mark.parametrize("shared_out", [False, True])
+def test_each_worker_goes_through_a_stream(shared_out):
+    def program(lib):
+        class Counting(lib.utils.data.IterableDataset):
+            def __iter__(self):
+                number = lib.utils.data.get_worker_info().id
+                return iter([range(3), range(3, 12)][number] if shared_out else range(5))
+
+        return list(lib.utils.data.DataLoader(Counting(), 2, num_workers=2))
+
+    assert_twins(program)

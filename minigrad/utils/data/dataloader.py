@@ -13,6 +13,7 @@ from ...api.generator import Generator
 from .dataset import Dataset as Dataset
 from .dataset import IterableDataset, T, batch_reader
 from .sampler import BatchSampler, RandomSampler, SequentialSampler, draw_seed
+from .workers import Worker, by_turns, interleaved
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -52,15 +53,11 @@ def default_convert(data: Any) -> Any:
     return data
 
 
-def get_worker_info() -> None:
-    """None, as in PyTorch's main process."""
-
-
 class DataLoader(Generic[T]):
     """Each loop over this goes through the data set once, a batch at a time.
 
-    Batches are made in this process, so the settings for workers and pinned memory do nothing.
-    With `batch_size=None`, the examples come one by one.
+    With `batch_size=None`, the examples come one by one. Workers give the batches that PyTorch's
+    would, but they take turns in this process, and so make nothing faster.
     """
 
     def __init__(
@@ -84,6 +81,8 @@ class DataLoader(Generic[T]):
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
+        if num_workers < 0:
+            raise ValueError(f"num_workers cannot be negative, but is {num_workers}")
         is_stream = isinstance(dataset, IterableDataset)
         if is_stream + bool(shuffle) + (sampler is not None) + (batch_sampler is not None) > 1:
             raise ValueError(
@@ -103,6 +102,9 @@ class DataLoader(Generic[T]):
         self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
         self.sampler, self.batch_sampler, self.generator = sampler, batch_sampler, generator
         self.num_workers, self.pin_memory = num_workers, pin_memory
+        self.worker_init_fn, self.persistent_workers = worker_init_fn, persistent_workers
+        self.prefetch_factor = prefetch_factor or 2
+        self._kept_workers: list[Worker] = []
         usual = default_convert if batch_sampler is None else default_collate
         self.collate_fn: Callable[[Any], Any] = collate_fn or usual
 
@@ -110,14 +112,38 @@ class DataLoader(Generic[T]):
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        order = iter(self.sampler if self.batch_sampler is None else self.batch_sampler)
-        # PyTorch draws a seed for its workers here. Doing so too keeps later numbers the same.
-        draw_seed(self.generator)
-        return _Pass(self, map(self._reader(), order))
+        order = self.sampler if self.batch_sampler is None else self.batch_sampler
+        if not self.num_workers:
+            items = iter(order)
+            draw_seed(self.generator)  # As PyTorch does, which keeps later numbers the same.
+            return _Pass(self, map(self._reader(self.dataset), items))
+        workers = self._kept_workers or self._new_workers()
+        if isinstance(self.dataset, IterableDataset):
+            return _Pass(self, interleaved(workers, self._stream))
+        ahead = self.prefetch_factor * len(workers)
+        return _Pass(self, by_turns(workers, self._reader, iter(order), ahead))
 
-    def _reader(self) -> Callable[[Any], Any]:
+    def _new_workers(self) -> list[Worker]:
+        seed, count = draw_seed(self.generator), self.num_workers
+        own_copy = self.worker_init_fn is not None or isinstance(self.dataset, IterableDataset)
+        workers = [Worker(i, count, seed, self.dataset, own_copy) for i in range(count)]
+        if self.worker_init_fn is not None:
+            for worker in workers:
+                with worker.turn():
+                    self.worker_init_fn(worker.info.id)
+        if self.persistent_workers:
+            self._kept_workers = workers
+        return workers
+
+    def _stream(self, dataset: Any) -> Iterator[Any]:
+        """The batches of one worker's copy of an IterableDataset."""
+        if self.batch_size is not None:
+            dataset = BatchSampler(dataset, self.batch_size, self.drop_last)
+        return map(self.collate_fn, dataset)
+
+    def _reader(self, dataset: Any) -> Callable[[Any], Any]:
         """From what the sampler gives to a batch."""
-        dataset, collate = self.dataset, self.collate_fn
+        collate = self.collate_fn
         if isinstance(dataset, IterableDataset):
             return collate
         if self.batch_sampler is None:
