@@ -7,10 +7,21 @@ import numpy as np
 from ..api import ShapeError, Tensor, adopt, sampling, stream
 from ..api.creation import eye
 from ..api.generator import Generator
+from .module import UninitializedParameter
+
+
+def _memory(tensor: Tensor) -> Tensor:
+    """The tensor outside the graph, ready to be filled."""
+    if isinstance(tensor, UninitializedParameter):
+        raise ValueError(
+            "a lazy layer has no weights before its first call, so they cannot be initialised "
+            "yet. Call the network on a batch first."
+        )
+    return tensor.data
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
-    tensor.data.fill_(val)
+    _memory(tensor).fill_(val)
     return tensor
 
 
@@ -23,21 +34,21 @@ def ones_(tensor: Tensor) -> Tensor:
 
 
 def eye_(tensor: Tensor) -> Tensor:
-    tensor.data.copy_(eye(*tensor.shape))
+    _memory(tensor).copy_(eye(*tensor.shape))
     return tensor
 
 
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    tensor.data.uniform_(a, b, generator=generator)
+    _memory(tensor).uniform_(a, b, generator=generator)
     return tensor
 
 
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    tensor.data.normal_(mean, std, generator=generator)
+    _memory(tensor).normal_(mean, std, generator=generator)
     return tensor
 
 
@@ -57,7 +68,7 @@ def trunc_normal_(
         )
     bounds = (a - mean) / std, (b - mean) / std
     values = stream.draw(sampling.truncated_normal, generator, tensor.shape, tensor.dtype, *bounds)
-    tensor.data.copy_((adopt(values) * std + mean).clamp(a, b))  # Rounding may cross a bound.
+    _memory(tensor).copy_((adopt(values) * std + mean).clamp(a, b))  # Rounding may cross a bound.
     return tensor
 
 
@@ -68,8 +79,9 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     noise = normal_(tensor.new_zeros(tensor.shape), generator=generator).flatten(1).double().numpy()
     wide = noise.shape[0] < noise.shape[1]
     q, r = np.linalg.qr(noise.T if wide else noise)
-    q *= gain * np.sign(np.diag(r))  # Without these signs, some matrices would be more likely.
-    tensor.data.copy_((q.T if wide else q).reshape(tensor.shape))
+    # Without these signs, some matrices would be more likely than others.
+    q *= float(gain) * np.sign(np.diag(r))
+    _memory(tensor).copy_((q.T if wide else q).reshape(tensor.shape))
     return tensor
 
 

@@ -34,6 +34,10 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{describe(self)}"
 
 
+class UninitializedParameter(Parameter):
+    """A lazy layer's parameter, for as long as the layer does not know its shape."""
+
+
 class IncompatibleKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
@@ -248,6 +252,12 @@ class Module:
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict takes a dict, not a {type(state_dict).__name__}")
         own = self.state_dict()
+        lazy = {}
+        for path, module in self._walk(""):
+            prefix = _joined(path, "")
+            if (shaped := module._shaped_for(state_dict, prefix)) is not module:
+                lazy[module] = shaped
+                own |= shaped.state_dict(prefix=prefix)
         given = {name: as_operand(value) for name, value in state_dict.items() if name in own}
         keys = IncompatibleKeys(
             [name for name in own if name not in given],
@@ -267,11 +277,22 @@ class Module:
                 + "\nBuild the module as it was when saved. To load a part, pass only the keys "
                 "that fit, with strict=False."
             )
+        for module, shaped in lazy.items():
+            module._take_shapes(shaped)
+        own = self.state_dict()
         with no_grad():
             # Copy first: the values may be this module's own, under other names.
             for name, value in [(name, value.clone()) for name, value in given.items()]:
                 own[name].copy_(value)
         return keys
+
+    def _shaped_for(self, state_dict: Mapping[str, Any], prefix: str) -> Module:
+        """This module or, if it is a lazy layer, the ordinary one that fits the state dict."""
+        return self
+
+    def _take_shapes(self, other: Module) -> None:
+        """Turn into what `_shaped_for` has returned."""
+        raise NotImplementedError
 
     # Watching.
 

@@ -8,6 +8,7 @@ import pytest
 from compiled import assert_compiles, with_gradients
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from layer_cases import ACTIVATIONS, IMAGES, LAYERS, PAIRED
 from twins import assert_twins, pytorch, value_and_gradients
 
 import minigrad
@@ -15,103 +16,6 @@ from minigrad import nn
 from minigrad.autograd import gradcheck, gradgradcheck
 from minigrad.nn import functional as F
 
-IMAGES = (2, 4, 5, 6)
-
-# The layer's name, its arguments, and the shape of its input.
-LAYERS = [
-    ("Linear", (4, 3), {}, (5, 4)),
-    ("Linear", (4, 3), {"bias": False}, (2, 5, 4)),
-    ("Linear", (4, 3), {}, (4,)),
-    ("Conv1d", (4, 2, 3), {"stride": 2, "padding": 1}, (2, 4, 7)),
-    ("Conv2d", (4, 3, 3), {}, IMAGES),
-    ("Conv2d", (4, 3, 1), {"bias": False}, IMAGES[1:]),
-    ("Conv2d", (4, 2, (2, 3)), {"stride": (2, 1), "padding": (1, 2), "dilation": 2}, IMAGES),
-    ("Conv2d", (4, 6, 2), {"groups": 2, "padding": "same"}, IMAGES),
-    ("Conv2d", (4, 4, 3), {"groups": 4, "padding": "valid", "bias": False}, IMAGES[1:]),
-    ("Conv2d", (4, 2, 3), {"padding": 2, "padding_mode": "reflect"}, IMAGES),
-    ("Conv2d", (4, 2, 3), {"padding": 1, "padding_mode": "replicate"}, IMAGES),
-    ("Conv2d", (4, 2, 3), {"padding": (1, 2), "padding_mode": "circular"}, IMAGES),
-    ("MaxPool1d", (3, 2, 1), {}, (2, 3, 7)),
-    ("MaxPool2d", (2,), {}, IMAGES),
-    ("MaxPool2d", (3, 2, 1), {"ceil_mode": True}, IMAGES[1:]),
-    ("MaxPool2d", ((2, 3), 1), {"dilation": 2}, IMAGES),
-    ("AvgPool1d", (2,), {}, (2, 3, 7)),
-    ("AvgPool2d", (2,), {}, IMAGES),
-    ("AvgPool2d", (3, 2, 1), {"ceil_mode": True, "count_include_pad": False}, IMAGES),
-    ("AdaptiveAvgPool2d", (1,), {}, IMAGES),
-    ("AdaptiveAvgPool2d", ((3, 4),), {}, IMAGES),
-    ("AdaptiveAvgPool2d", ((None, 7),), {}, IMAGES[1:]),
-    ("BatchNorm1d", (3,), {}, (6, 3)),
-    ("BatchNorm1d", (3,), {"momentum": None, "eps": 0.1}, (2, 3, 4)),
-    ("BatchNorm2d", (4,), {"momentum": 0.3}, IMAGES),
-    ("BatchNorm2d", (4,), {"affine": False, "track_running_stats": False}, IMAGES),
-    ("LayerNorm", (6,), {}, IMAGES[1:]),
-    ("LayerNorm", ([5, 6],), {"bias": False}, IMAGES[1:]),
-    ("LayerNorm", (6,), {"elementwise_affine": False}, (6,)),
-    ("Dropout", (0.3,), {}, (4, 5)),
-    ("Dropout", (0,), {}, (4, 5)),
-    ("Dropout", (1,), {}, (4, 5)),
-    ("Dropout2d", (), {}, IMAGES),
-    ("Flatten", (), {}, (2, 3, 2)),
-    ("Unflatten", (1, (2, 3)), {}, (2, 6)),
-    ("Identity", (), {}, (3,)),
-    ("LeakyReLU", (0.2,), {}, (4, 5)),
-    ("ELU", (0.5,), {}, (4, 5)),
-    ("Hardtanh", (-0.5, 0.8), {}, (4, 5)),
-    ("GELU", ("tanh",), {}, (4, 5)),
-    ("Softplus", (3, 4), {}, (4, 5)),
-    ("Softmax", (0,), {}, (4, 5)),
-    ("LogSoftmax", (-1,), {}, (4, 5)),
-    ("LogSoftmax", (), {}, (4, 5)),
-    ("Softmin", (1,), {}, (4, 5)),
-    ("CELU", (0.5,), {}, (4, 5)),
-    ("Threshold", (0.5, -2), {}, (4, 5)),
-    ("PReLU", (), {}, (5,)),
-    ("PReLU", (4, 0.1), {}, (2, 4, 3)),
-    ("GLU", (0,), {}, (4, 5)),
-    ("Conv3d", (2, 3, 2), {"stride": (1, 2, 1), "padding": 1}, (2, 2, 3, 4, 2)),
-    ("ConvTranspose1d", (4, 2, 3), {"stride": 2, "output_padding": 1}, (2, 4, 3)),
-    ("ConvTranspose2d", (4, 3, 4, 2, 1), {"bias": False}, IMAGES),
-    ("ConvTranspose2d", (4, 6, (2, 3), (3, 1), (2, 0), 1, 2), {"dilation": 2}, IMAGES[1:]),
-    ("ConvTranspose3d", (2, 1, 2), {}, (1, 2, 2, 3, 2)),
-    ("Unfold", ((2, 3),), {"padding": 1, "stride": 2}, IMAGES),
-    ("Fold", ((4, 5), 2), {"padding": (1, 0), "stride": 2}, (2, 8, 6)),
-    ("MaxPool3d", (2,), {}, (1, 2, 4, 2, 5)),
-    ("AvgPool2d", (3, 2, 1), {"divisor_override": 2}, IMAGES),
-    ("AvgPool3d", (2,), {}, (1, 2, 4, 2, 5)),
-    ("AdaptiveAvgPool1d", (3,), {}, (2, 3, 7)),
-    ("AdaptiveAvgPool3d", (2,), {}, (2, 4, 2, 3)),
-    ("AdaptiveMaxPool1d", (1,), {}, (2, 3, 7)),
-    ("AdaptiveMaxPool2d", (2,), {}, IMAGES),
-    ("BatchNorm3d", (2,), {}, (2, 2, 2, 3, 2)),
-    ("GroupNorm", (2, 4), {}, IMAGES),
-    ("GroupNorm", (1, 4), {"affine": False}, (3, 4)),
-    ("InstanceNorm1d", (4,), {}, (4, 6)),
-    ("InstanceNorm2d", (4,), {"affine": True, "track_running_stats": True}, IMAGES),
-    ("RMSNorm", (6,), {}, IMAGES[1:]),
-    ("LocalResponseNorm", (2, 0.5), {}, IMAGES),
-    ("Dropout1d", (), {}, IMAGES[1:]),
-    ("Dropout3d", (), {}, IMAGES),
-    ("Upsample", (None, 2), {}, IMAGES),
-    ("Upsample", ((7, 4),), {"mode": "bicubic"}, IMAGES),
-    ("UpsamplingNearest2d", (None, 1.5), {}, IMAGES),
-    ("UpsamplingBilinear2d", (None, 2), {}, IMAGES),
-    ("PixelShuffle", (2,), {}, (2, 8, 2, 3)),
-    ("PixelUnshuffle", (2,), {}, (3, 4, 6)),
-    ("ConstantPad1d", ((1, 2), 0.5), {}, (2, 3)),
-    ("ConstantPad2d", (1, -1.0), {}, (2, 3)),
-]
-ACTIVATIONS = [
-    "ELU", "GELU", "Hardtanh", "LeakyReLU", "LogSigmoid", "Mish", "ReLU", "ReLU6", "SELU", "SiLU",
-    "Sigmoid", "Softplus", "Softsign", "Tanh", "Hardsigmoid", "Hardswish",
-]  # fmt: skip
-LAYERS += [
-    (f"{kind}Pad{rank}d", (2,), {}, (2, 3, 4))
-    for kind in ("Zero", "Reflection", "Replication")
-    for rank in (1, 2)
-]
-LAYERS += [(name, (), {}, (4, 5)) for name in ACTIVATIONS]
-PAIRED = [("Bilinear", (5, 5, 2)), ("CosineSimilarity", ()), ("PairwiseDistance", (3,))]
 every_layer = pytest.mark.parametrize(
     ("name", "args", "options", "shape"), LAYERS, ids=[case[0] for case in LAYERS]
 )
@@ -266,6 +170,44 @@ def test_lazy_layers_match_pytorch():
         return model.state_dict(), model[-1].in_features
 
     assert_twins(program)
+
+
+def lazy_network(nn):
+    pictures = nn.LazyConv2d(4, 2, groups=2), nn.LazyBatchNorm2d(affine=False), nn.Flatten()
+    return nn.Sequential(*pictures, nn.LazyLinear(2), nn.LazyBatchNorm1d())
+
+
+def test_a_lazy_layer_becomes_the_ordinary_one():
+    def program(lib):
+        model = lazy_network(lib.nn)
+        model(lib.rand(IMAGES))
+        return [type(x).__name__ for x in [*model, *model.parameters()]], repr(model[3])
+
+    assert_twins(program)
+
+
+def test_a_lazy_layer_loads_a_state_dict_before_its_first_call():
+    def program(lib):
+        trained, fresh, x = lazy_network(lib.nn), lazy_network(lib.nn), lib.rand(IMAGES)
+        trained(x)
+        fresh.load_state_dict(trained.state_dict())
+        return fresh.state_dict(), lib.rand(2)
+
+    assert_twins(program)
+    trained, fresh, x = lazy_network(nn), lazy_network(nn), minigrad.rand(IMAGES)
+    trained(x)
+    held = list(fresh.parameters())
+    with pytest.raises(RuntimeError, match=r"3\.bias has shape"):
+        fresh.load_state_dict(trained.state_dict() | {"3.bias": minigrad.ones(5)})
+    assert type(fresh[0]) is nn.LazyConv2d and not fresh[0].weight.numel()
+    fresh.load_state_dict(trained.state_dict())
+    assert fresh(x).equal(trained(x)) and type(fresh[0]) is nn.Conv2d
+    assert list(map(id, fresh.parameters())) == list(map(id, held))
+
+
+def test_a_lazy_layer_cannot_be_initialised_before_it_has_weights():
+    with pytest.raises(ValueError, match="Call the network on a batch first"):
+        nn.init.xavier_uniform_(nn.LazyLinear(3).weight)
 
 
 def test_parameters_as_one_vector():
