@@ -6,6 +6,7 @@ gives the same bits.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from . import stance
 from .core.tensor import DOUBLE, FLOAT, mode
+from .exclusion import uninterrupted
 from .ops import products
 from .ops.dialect import Array, Shape
 
@@ -20,9 +22,26 @@ F = TypeVar("F", bound=Callable[..., Any])
 LARGE = 2**15  # Elements. For fewer, NumPy is about as quick, and nobody has to wait for LLVM.
 
 
+@dataclass(eq=False)
+class Mark:
+    """A heavy function, with the arguments of its `heavy` decorator."""
+
+    name: str
+    function: Callable[..., Any]
+    axes: Any
+    least: int
+    fill: float
+    masked: int | None
+    rows_meet: bool
+
+
+MARKS: list[Mark] = []  # The tests hold each of these to plain NumPy.
+
+
 def may_compile() -> bool:
     """Not while something traces the ops, or watches them as `detect_anomaly` does."""
-    return stance.compiling and mode.trace is None and mode.on_forward is None
+    unwatched = mode.trace is None and mode.on_forward is None
+    return stance.compiling and unwatched and not stance.obstacle()
 
 
 def _large_product(a: Array, b: Array, bias: Array | None) -> Array | None:
@@ -40,10 +59,11 @@ def _large_product(a: Array, b: Array, bias: Array | None) -> Array | None:
     if type(bias) is np.ndarray and bias.shape == b.shape[-1:] and bias.dtype is dtype:
         return multiply(a, b, np.ascontiguousarray(bias))
     out = multiply(a, b, None)
-    return out if bias is None or (type(bias) is int and not bias) else out + bias
+    return out if out is None or bias is None or (type(bias) is int and not bias) else out + bias
 
 
 @cache
+@uninterrupted()
 def _machine_code() -> tuple[Callable[..., Any], Callable[..., Array]]:
     from .compiler.nodes.calling import call_compiled
     from .compiler.runtime.products import multiply
@@ -85,12 +105,12 @@ def heavy(
     """
 
     def mark(function: F) -> F:
-        marked = name, function, axes, fill, masked, rows_meet  # What `calling.Heavy` holds.
+        MARKS.append(marked := Mark(name, function, axes, least, fill, masked, rows_meet))
 
         @wraps(function)
         def choose(*inputs: Any, **options: Any) -> Any:
             size = inputs[0]._array.size if work is None else work(*inputs, **options)
-            if size >= least and may_compile():
+            if size >= marked.least and may_compile():
                 result = _machine_code()[0](marked, inputs, options)
                 if result is not None:
                     return result

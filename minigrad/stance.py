@@ -1,12 +1,31 @@
-"""The switch that keeps all code from being compiled."""
+"""The switch that keeps all code from being compiled, and whether any can be."""
 
-import importlib.util
+import sys
 from contextlib import ContextDecorator
+from functools import cache
+
+from .exclusion import uninterrupted
 
 _STANCES = ("default", "force_eager")
-# minigrad also works with the folder `compiler/` deleted, and where llvmlite has no wheel.
-HAS_COMPILER = all(map(importlib.util.find_spec, (f"{__package__}.compiler", "llvmlite")))
-compiling = HAS_COMPILER
+compiling = True
+
+
+@cache
+@uninterrupted()
+def obstacle() -> str | None:
+    """Why no machine code can run here, or None if it can. The first call loads LLVM to find out.
+
+    minigrad also works with the folder `compiler/` deleted, and without a working llvmlite.
+    """
+    if sys.maxsize < 2**32:
+        return "the compiler needs a 64-bit Python"
+    try:
+        from .compiler.runtime.workers import runtime
+
+        runtime()
+    except Exception as error:
+        return f"the compiler or the package llvmlite, which it needs, cannot be loaded ({error})"
+    return None
 
 
 class set_stance(ContextDecorator):
@@ -37,4 +56,4 @@ class set_stance(ContextDecorator):
 
 def _switch(on: bool) -> None:
     global compiling
-    compiling = on and HAS_COMPILER
+    compiling = on

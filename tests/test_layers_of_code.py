@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # Each part may import from the rows above its own.
 ROWS = [
+    {"exclusion"},
     {"ops", "core", "threads", "stance", "on_demand"},
     {"heavy"},
     {"api", "trees"},
@@ -44,7 +45,7 @@ def test_imports_point_one_way():
         own = path.relative_to(ROOT).with_suffix("").parts[1]
         wrong |= {(own, used) for used in parts_used(path) - {own} if RANK[used] >= RANK[own]}
     doors = {
-        (part, "compiler") for part in ("compiling", "heavy", "optim", "scanning")
+        (part, "compiler") for part in ("compiling", "heavy", "optim", "scanning", "stance")
     }  # On first use.
     assert wrong == doors | {("core", "ops"), ("ops", "core")}  # Those two are one layer.
 
@@ -70,7 +71,8 @@ def test_no_files_import_each_other_in_a_circle():
 def test_most_of_the_compiler_knows_only_arrays():
     for path in ROOT.glob("minigrad/compiler/**/*.py"):
         if path.parent.name not in ("capture", "nodes"):
-            assert parts_used(path) <= {"compiler", "compiling", "ops", "threads", "stance"}, path
+            known = {"compiler", "compiling", "ops", "threads", "stance", "exclusion"}
+            assert parts_used(path) <= known, path
 
 
 def test_the_product_uses_no_peer_and_the_framework_no_application():

@@ -4,6 +4,7 @@ A mark is (what was called, when it began, the mark of the call inside that also
 call made every node from then until its result, so the ops inside it need note nothing.
 """
 
+import sys
 from collections.abc import Callable, Collection
 from functools import partial, wraps
 from inspect import unwrap
@@ -82,9 +83,10 @@ _MARKING = marked(mark_call).__code__
 def marked_among(names: dict[str, Any], *homes: str, but: Collection[str] = ()) -> dict[str, Any]:
     """A marked twin of each public function in a module's `names` that comes from `homes`."""
     found, modules = {}, tuple(f"minigrad.{home}" for home in homes)
-    for name, x in names.items():
+    for name in [name for name in names if not name.startswith("_")]:
+        x = getattr(sys.modules[names["__name__"]], name)  # Which carries out a lazy import.
         inner = x.func if isinstance(x, partial) else x
-        public = type(inner) is FunctionType and name[0] != "_" and name not in but
+        public = type(inner) is FunctionType and name not in but
         if public and inner.__module__.startswith(modules) and inner.__code__ is not _MARKING:
             found[name] = twin = marked(x, name)
             twin.__name__ = twin.__qualname__ = name

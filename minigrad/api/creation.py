@@ -19,14 +19,18 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
 
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
-    if isinstance(data, Tensor):
-        return data.to(dtype=dtype, device=device)
-    return tensor(data, dtype=dtype, device=device)
+    """`data` as a tensor, which shares its memory if it is a tensor or an ndarray of that dtype."""
+    if not isinstance(data, Tensor):
+        data = Tensor._sharing(data, None if dtype is None else dtypes.supported(dtype))
+    return data.to(dtype=dtype, device=device)  # type: ignore[no-any-return]
 
 
 def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
-    """A copy, so that NumPy cannot change the tensor behind its back."""
-    return tensor(array)
+    """A tensor that shares the memory of `array`: a write to one changes both.
+
+    An array that is read-only, runs backwards or has another byte order is copied.
+    """
+    return Tensor._sharing(array)
 
 
 def full(size: Any, fill_value: Any, **options: Unpack[Options]) -> Tensor:

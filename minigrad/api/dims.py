@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import wraps
+from numbers import Real
 from operator import index
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -77,3 +78,8 @@ def numpy_spelling(function: F) -> F:
         return function(*args, **kwargs)
 
     return cast(F, respelled)
+
+
+def is_one_number(x: Any) -> bool:
+    """Whether `x` is a number of any kind, as opposed to a sequence of them."""
+    return isinstance(x, Real) or getattr(x, "ndim", None) == 0

@@ -1,6 +1,7 @@
 """Methods that work element by element."""
 
 import math
+from numbers import Real
 from typing import Any, Self
 
 from ..core import dtypes
@@ -220,4 +221,4 @@ class Elementwise(Properties):
 
 
 def _is_comparable(other: Any) -> bool:
-    return isinstance(other, int | float) or hasattr(other, "dtype")
+    return isinstance(other, Real) or hasattr(other, "dtype")

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..core.dtypes import float32
 from ..core.op import ShapeError
 from ..core.views import alone
 from ..ops.places import positions, triangle, true_places
-from .dims import Dims, common_shape, numpy_spelling
+from .dims import Dims, common_shape, is_one_number, numpy_spelling
 from .keys import checked
 from .operands import Operand
 from .public import Tensor, adopt, as_operand
@@ -69,11 +70,11 @@ def cartesian_prod(*tensors: Operand) -> Tensor:
 
 
 def tril_indices(row: int, col: int, offset: int = 0, *, device: Any = None) -> Tensor:
-    return as_operand(true_places(triangle(row, col, offset, False)).T).to(device)
+    return as_operand(true_places(triangle(*map(index, (row, col, offset)), False)).T).to(device)
 
 
 def triu_indices(row: int, col: int, offset: int = 0, *, device: Any = None) -> Tensor:
-    return as_operand(true_places(triangle(row, col, offset, True)).T).to(device)
+    return as_operand(true_places(triangle(*map(index, (row, col, offset)), True)).T).to(device)
 
 
 def isin(elements: Operand, test_elements: Operand, *, invert: bool = False) -> Tensor:
@@ -118,7 +119,7 @@ def std_mean(input: Operand, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]
 def tensordot(a: Operand, b: Operand, dims: Any = 2) -> Tensor:
     """Sum over the last `dims` of `a` and the first of `b`, or over two lists of dimensions."""
     x, y = as_operand(a), as_operand(b)
-    left, right = (range(-dims, 0), range(dims)) if isinstance(dims, int) else dims
+    left, right = (range(-dims, 0), range(dims)) if is_one_number(dims) else dims
     x, y = x.movedim(left, range(-len(left), 0)), y.movedim(right, range(len(right)))
     kept, summed = x.ndim - len(left), y.shape[: len(right)]
     if x.shape[kept:] != summed:

@@ -25,7 +25,12 @@ class GradFn:
 
     @property
     def next_functions(self) -> tuple[tuple[GradFn | None, int], ...]:
-        return tuple((None if x is None else grad_fn_of(x), 0) for x in self.parents)
+        """One for each input that is a tensor, in order. A plain number's, None, comes last."""
+        parents, node = list(self.parents), self._source
+        if isinstance(node, Node) and node.op.rules:
+            tensors = [x for x, storage in zip(parents, node.storages) if storage is not None]
+            parents = tensors + [None] * (len(parents) - len(tensors))
+        return tuple((None if x is None else grad_fn_of(x), 0) for x in parents)
 
     def __repr__(self) -> str:
         return repr(self._source) if isinstance(self._source, Node) else f"<{self.name()}>"

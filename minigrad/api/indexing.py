@@ -22,7 +22,7 @@ from .reshaping import Reshaping
 
 class Indexing(Reshaping):
     def __getitem__(self, index: Any) -> Self:
-        key = key_of(index)
+        key = key_of(index, self._array.shape)
         if is_basic(key):
             return apply_view(ops.index, self, key=key)
         key, first, picked = settled(key, self._array.ndim)
@@ -35,7 +35,7 @@ class Indexing(Reshaping):
         return result
 
     def __setitem__(self, index: Any, values: Operand) -> None:
-        key, values = key_of(index), self._as_dtype(values, self.dtype)
+        key, values = key_of(index, self._array.shape), self._as_dtype(values, self.dtype)
         if not is_basic(key):
             key, first, picked = settled(key, self.ndim)
             if first and values.ndim:
@@ -83,7 +83,8 @@ class Indexing(Reshaping):
         return self[(slice(None),) * axis_of(dim, self.ndim) + (index,)]
 
     def take(self, index: Operand) -> Self:
-        taken = self.flatten()[index]
+        places = self._operand(index)
+        taken = self.flatten()[places.long() if places.dtype == dtypes.uint8 else places]
         return taken if taken._array.ndim else taken.clone()
 
     def take_along_dim(self, indices: Operand, dim: int | None = None) -> Self:

@@ -6,19 +6,59 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
-from ..ops.dialect import Key, StandIn, is_basic, plainly_below, require
+from ..ops.dialect import Key, Shape, StandIn, is_basic, plainly_below, require
 from .operands import copy_to_array
 
 _PLAIN = {int, type(None)}
 
 
-def key_of(index: Any) -> Key:
+def key_of(index: Any, shape: Shape) -> Key:
+    """NumPy's key for `x[index]`, where `x` has this shape."""
     if type(index) is int:
         return index, ...
-    key = tuple(map(_key_part, index)) if isinstance(index, tuple) else (_key_part(index),)
+    if type(index) is list:
+        _check_list(index, shape)
+    parts = index if isinstance(index, tuple) else (index,)
+    key = tuple(map(_key_part, parts))
+    if any(map(_holds_bytes, parts)):
+        _check_bytes(parts, key, shape)
     if is_basic(key) and ... not in key:
         return (*key, ...)  # So that even a single element comes back as a view.
     return key
+
+
+def _check_list(index: list[Any], shape: Shape) -> None:
+    """PyTorch reads a short list that holds lists or tensors as a tuple, and NumPy as one array."""
+    nested = (x for x in index if isinstance(x, list | tuple | range | np.ndarray | StandIn))
+    if len(index) <= len(shape) and next(nested, None) is not None:
+        raise IndexError(
+            "a list that holds lists or tensors could be one index for each dimension, or one "
+            "array of indices for the first. Write x[tuple(index)] or x[minigrad.tensor(index)]."
+        )
+
+
+def _holds_bytes(part: Any) -> bool:
+    return getattr(part, "dtype", None) is dtypes.uint8 and not isinstance(part, np.generic)
+
+
+def _check_bytes(parts: Key, key: Key, shape: Shape) -> None:
+    """PyTorch reads bytes as a mask if they have a mask's shape. Others can only be numbers."""
+    widths = [part.ndim if _holds_bytes(part) else _width(x) for part, x in zip(parts, key)]
+    axis = 0
+    for part, width in zip(parts, widths):
+        if _holds_bytes(part) and part.shape == shape[axis : axis + width]:
+            raise IndexError(
+                f"a uint8 index of shape {part.shape} could be a mask or numbers. Say which, "
+                f"with bool() or long()."
+            )
+        axis += len(shape) - sum(widths) if part is ... else width
+
+
+def _width(part: Any) -> int:
+    """How many of a tensor's dimensions this part of a key stands for."""
+    if part is None or part is ...:
+        return 0
+    return part.ndim if getattr(part, "dtype", None) is dtypes.boolean else 1
 
 
 def _key_part(part: Any) -> Any:

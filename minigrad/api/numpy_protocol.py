@@ -80,10 +80,14 @@ _FURTHER = {
 }  # fmt: skip
 _DEFAULTS = {"order": "C", "subok": False, "where": True, "casting": "same_kind"}
 
+# In PyTorch, these always give an ndarray, whose `std`, `max` and `size` are not a Tensor's.
+_GIVE_NDARRAYS = {np.concatenate, np.stack, np.where, np.dot, np.broadcast_to}
+
 
 class NumPyProtocol(Gradients):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        return np.array(self.numpy(), dtype, copy=copy)
+        self._check_no_gradient()
+        return np.array(self._values() if copy else self.numpy(), dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "__call__" and ufunc in DIALECT:
@@ -97,6 +101,8 @@ class NumPyProtocol(Gradients):
         return _on_values(getattr(ufunc, method), inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function in _GIVE_NDARRAYS and _needs_no_graph((args, tuple(kwargs.values()))):
+            return _on_arrays(function, args, kwargs)
         if (reader := READERS.get(function)) is not None:
             known, options, unknown = _sorted_arguments(function, args, kwargs)
             if not unknown:
@@ -107,6 +113,24 @@ class NumPyProtocol(Gradients):
             return getattr(first, DIALECT[function].name)(*args[1:])
         given = f" with the argument `{next(iter(kwargs))}`" if function in DIALECT else ""
         return _on_values(function, args, kwargs, given)
+
+
+def _needs_no_graph(x: Any) -> bool:
+    """Whether no argument has to stay a Tensor. In a gradient rule, all of them do."""
+    if type(x) in (list, tuple):
+        return all(map(_needs_no_graph, x))
+    return not isinstance(x, Gradients) or not (x.requires_grad or mode.in_backward)
+
+
+def _on_arrays(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Like `_on_values`, but a tracing array stays one, so that the call compiles."""
+
+    def arrays(x: Any) -> Any:
+        if type(x) in (list, tuple):
+            return type(x)(map(arrays, x))
+        return dialect.read_only(x._array) if isinstance(x, Tensor) else x
+
+    return function(*arrays(args), **{name: arrays(x) for name, x in kwargs.items()})
 
 
 def _sorted_arguments(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any, list[str]]:
@@ -133,6 +157,7 @@ def _on_values(function: Any, args: Any, kwargs: dict[str, Any], detail: str = "
                 f"np.{function.__name__}{detail} cannot carry a gradient on. Leave that argument "
                 f"out or, if the values are all that you want, call detach() first."
             )
-        return x.numpy()
+        x._check_no_gradient()
+        return x._values()
 
     return function(*values(args), **{name: values(x) for name, x in kwargs.items()})

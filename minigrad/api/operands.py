@@ -2,7 +2,7 @@
 
 import operator
 from functools import lru_cache
-from numbers import Real
+from numbers import Rational, Real
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -75,17 +75,24 @@ def _common(default: DType, *kinds: Any) -> DType | None:
 
 
 def plain(x: Any) -> Any:
-    """A NumPy scalar counts as a plain number, so np.float64(2) does not widen a float32 tensor."""
-    return x.item() if isinstance(x, np.generic) else x
+    """A NumPy scalar or a Fraction as Python's own number, and anything else as it is.
+
+    So np.float64(2) does not widen a float32 tensor.
+    """
+    if type(x) is float or type(x) is int:
+        return x
+    if isinstance(x, np.generic):
+        return x.item()
+    return float(x) if isinstance(x, Rational) and not isinstance(x, int) else x
 
 
 def setting(x: Any) -> Any:
-    """An argument that is a plain number, such as `alpha`. It may come in a Tensor."""
-    if not isinstance(x, Operands):
-        return plain(x)
-    if x._requires_grad:
-        raise TypeError("this argument is a plain number and gets no gradient: use item()")
-    return x._array.item()
+    """An option such as `alpha` as Python's own number, even from a Tensor or an array."""
+    if isinstance(x, Tensor):
+        if x._requires_grad:
+            raise TypeError("this argument is a plain number and gets no gradient: use item()")
+        return x._array.item()
+    return x.item() if isinstance(x, np.ndarray) else plain(x)
 
 
 def copy_to_array(data: Any, dtype: DType | None = None) -> Array:
@@ -115,8 +122,8 @@ def copy_to_array(data: Any, dtype: DType | None = None) -> Array:
 def _unpacked(data: Any, found: set[DType]) -> Any:
     """Nested lists without Tensors in them. Adds the dtype of each array among them to `found`."""
     if isinstance(data, list | tuple):
-        plain = set(map(type, data)) <= {bool, int, float}
-        return data if plain else [_unpacked(part, found) for part in data]
+        flat = set(map(type, data)) <= {bool, int, float}
+        return data if flat else [_unpacked(part, found) for part in data]
     if isinstance(data, Tensor):
         if data._requires_grad and mode.recording:
             raise TypeError("tensors in a list would lose their gradient: join them with stack()")
@@ -124,7 +131,8 @@ def _unpacked(data: Any, found: set[DType]) -> Any:
         data = data.reshape(() if data.size == 1 else data.shape)  # As in PyTorch.
     if isinstance(data, np.ndarray | np.generic):
         found.add(data.dtype)
-    return data
+        return data
+    return plain(data)
 
 
 def _typed(array: Array, dtype: DType | None, copy: bool) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.op import ShapeError
+from ..core.sharing import export
 from ..core.tensor import Tensor, mode
 from ..core.views import memory_of
 from ..ops import pointwise
@@ -16,7 +17,7 @@ from ..ops.memory import aligned_zeros
 from .devices import device as Device
 from .dims import Sizes, axis_of, integers_of, sizes_of
 from .left_out import BFLOAT, PROCESSES, SPARSE, LeftOut
-from .operands import Operands, copy_to_array
+from .operands import Operands, copy_to_array, plain, setting
 
 
 class Options(TypedDict, total=False):
@@ -41,7 +42,7 @@ def chosen_dtype(options: Options, otherwise: DType | None = None) -> Any:
 
 
 def filled(size: Any, fill_value: Any, dtype: DType | None) -> Array:
-    number = fill_value.item() if isinstance(fill_value, np.generic) else fill_value
+    number = setting(fill_value) if type(fill_value) is np.ndarray else plain(fill_value)
     value, shape = copy_to_array(number, dtype), integers_of(size)
     if type(value) is np.ndarray:
         array = np.empty(shape, value.dtype)
@@ -102,13 +103,26 @@ class Properties(Operands):
         return self._array.tolist()
 
     def numpy(self, *, force: bool = False) -> np.ndarray[Any, Any]:
-        """The values, as a read-only view."""
-        if self.requires_grad and mode.recording and not force:
+        """The values as an ndarray that shares this tensor's memory: a write to one changes both.
+
+        A tensor that requires a gradient needs `detach()` first, or `force=True`.
+        """
+        if not force:
+            self._check_no_gradient()
+        if type(array := memory_of(self)) is np.ndarray and mode.trace is None:
+            return export(array, self._storage)  # type: ignore[no-any-return]
+        return self._values()
+
+    def _values(self) -> np.ndarray[Any, Any]:
+        """A read-only view, which is quicker than `numpy()` since no write has to be noticed."""
+        return read_only(np.asarray(memory_of(self)))  # type: ignore[no-any-return]
+
+    def _check_no_gradient(self) -> None:
+        if self.requires_grad and mode.recording:
             raise RuntimeError(
                 "this tensor requires a gradient, which NumPy cannot carry on. If the values are "
                 "all that you want, call detach() first."
             )
-        return read_only(np.asarray(memory_of(self)))  # type: ignore[no-any-return]
 
     def __bool__(self) -> bool:
         return bool(self.item())

@@ -4,10 +4,15 @@ import copy
 from numbers import Integral
 from typing import Any, Self, Unpack
 
+import numpy as np
+
 from ..core import dtypes
 from ..core.grad_mode import no_grad
+from ..core.sharing import borrowed
+from ..core.tensor import mode
 from ..core.views import memory_of
-from ..ops.dialect import Array
+from ..ops.array_like import ArrayLike
+from ..ops.dialect import Array, read_only
 from ..ops.memory import aligned_zeros
 from .composites import Composites
 from .dims import Sizes, sizes_of
@@ -39,6 +44,18 @@ class Tensor(Composites):
         return cls._made(array, array.dtype, **options)
 
     @classmethod
+    def _sharing(cls, data: Any, dtype: dtypes.DType | None = None) -> Self:
+        """A leaf that shares the memory of an ndarray, or else has a copy of `data`."""
+        traced = isinstance(data, ArrayLike)
+        if not (traced or _can_be_shared(data)) or (dtype is not None and dtype != data.dtype):
+            return cls._of(data, dtype=dtype)
+        array = data if traced else np.asarray(data).view(dtypes.supported(data.dtype))
+        if mode.trace is not None and not traced:
+            # A trace could not pass a write on to the ndarray. So one fails, and runs eagerly.
+            array = mode.trace.lift(read_only(array))
+        return cls._wrap(array, borrowed())
+
+    @classmethod
     def _typed(cls, dtype: dtypes.DType, *args: Any) -> Self:
         """PyTorch's older constructors take either data or sizes."""
         if all(isinstance(arg, Integral) for arg in args):
@@ -50,7 +67,7 @@ class Tensor(Composites):
         short = type(data) is tuple and 0 < len(data) <= 8
         if len(args) > 1 or (short and all(type(n) is int and n >= 0 for n in data)):
             raise TypeError(f"{args} may be data or a shape: use tensor(data) or zeros(shape)")
-        return cls._of(data, dtype=dtype)
+        return cls._sharing(data, dtype)
 
     def new(self, *args: Any, device: Any = None) -> Self:
         """Of this dtype, from data or from sizes."""
@@ -85,7 +102,7 @@ class Tensor(Composites):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For sending a tensor to another process. Its graph stays behind."""
-        return _rebuild, (type(self), self.numpy(force=True), self._requires_grad)
+        return _rebuild, (type(self), self._values(), self._requires_grad)
 
     __repr__ = describe
     __format__ = format_tensor
@@ -96,6 +113,13 @@ Tensor._result_type = Tensor
 # For the code that builds on Tensor. These take arrays and numbers as well as Tensors.
 apply, wrap, adopt, made = Tensor._apply, Tensor._wrap, Tensor._adopt, Tensor._made
 as_operand, as_dtype = Tensor._operand, Tensor._as_dtype
+
+
+def _can_be_shared(data: Any) -> bool:
+    """Whether `data` is an ndarray whose memory is as a tensor's own would be."""
+    if not isinstance(data, np.ndarray) or not (data.flags.behaved and data.dtype.isnative):
+        return False
+    return all(step >= 0 and step % data.itemsize == 0 for step in data.strides)
 
 
 def _rebuild(kind: type[Tensor], array: Array, requires_grad: bool) -> Tensor:

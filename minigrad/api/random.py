@@ -9,7 +9,7 @@ import numpy as np
 from ..core.dtypes import DType
 from ..core.op import ShapeError
 from ..ops.dialect import Array, Shape, require
-from .operands import Operand
+from .operands import Operand, plain
 from .sampling import choices, coins, exponential, normal, uniform
 from .sampling import integers as whole_numbers
 from .statistics import Statistics
@@ -56,7 +56,7 @@ class Random(Statistics):
         return self.copy_(self._adopt(draw(exponential, generator, self.shape)) / lambd)
 
     def bernoulli_(self, p: Operand = 0.5, *, generator: Any = None) -> Self:
-        if not isinstance(p, int | float):
+        if not isinstance(p := plain(p), int | float):
             return self.copy_(self._operand(p).expand(self.shape).bernoulli(generator=generator))
         check(0 <= p <= 1, p, "a chance lies from 0 to 1, so not {}")
         return self.copy_(self._adopt(draw(coins, generator, self.shape, p)))

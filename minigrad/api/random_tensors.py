@@ -10,7 +10,7 @@ from ..ops.dialect import Array
 from .creation import like
 from .dims import common_shape, integers_of, sizes_of
 from .generator import Generator
-from .operands import Operand
+from .operands import Operand, plain
 from .properties import Options, chosen_dtype
 from .public import Tensor, as_operand, made
 from .random import check, float_dtype, integers
@@ -76,7 +76,9 @@ def normal(
     **options: Unpack[Options],
 ) -> Tensor:
     """`mean` and `std` are numbers or tensors. No gradient flows to them."""
-    centre, spread = (x if isinstance(x, int | float) else as_operand(x).data for x in (mean, std))
+    centre, spread = (
+        x if isinstance(x, int | float) else as_operand(x).data for x in (plain(mean), plain(std))
+    )
     given = [x for x in (centre, spread) if not isinstance(x, int | float)]
     check(spread >= 0, spread, "a standard deviation cannot be {}")
     shape = common_shape([x.shape for x in given]) if size is None else size

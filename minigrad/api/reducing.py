@@ -97,11 +97,15 @@ class Reducing(Parts):
 
     @numpy_spelling
     def any(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return self._truth(ops.amax, dim, keepdim) if self.numel() else self.sum(dim, keepdim) > 0
+        """Whether any element is not zero. The result is boolean, but bytes give bytes."""
+        found = self._truth(ops.amax, dim, keepdim) if self.numel() else self.sum(dim, keepdim) > 0
+        return found.byte() if self.dtype == dtypes.uint8 else found
 
     @numpy_spelling
     def all(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        return self._truth(ops.amin, dim, keepdim) if self.numel() else self.sum(dim, keepdim) < 1
+        """Whether no element is zero. The result is boolean, but bytes give bytes."""
+        found = self._truth(ops.amin, dim, keepdim) if self.numel() else self.sum(dim, keepdim) < 1
+        return found.byte() if self.dtype == dtypes.uint8 else found
 
     def _truth(self, op: Op, dim: Dims, keepdim: bool) -> Self:
         return (self if self.dtype == dtypes.boolean else self.ne(0))._reduce(op, dim, keepdim)

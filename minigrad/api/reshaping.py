@@ -56,7 +56,7 @@ class Reshaping(Special):
 
     @numpy_spelling
     def squeeze(self, dim: Dims = None) -> Self:
-        axes = () if dim in ((), []) else axes_of(dim, self.ndim)
+        axes = () if isinstance(dim, tuple | list) and not dim else axes_of(dim, self.ndim)
         sizes = [n for axis, n in enumerate(self.shape) if n != 1 or axis not in axes]
         return apply_view(ops.reshape, self, to=tuple(sizes))
 

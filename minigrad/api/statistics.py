@@ -72,7 +72,7 @@ class Statistics(Matrices):
         """The distinct values, or slices along `dim`, always sorted. They have no gradient."""
         axis = None if dim is None else axis_of(dim, self.ndim)
         values, inverse, counts = np.unique(
-            self.numpy(force=True), False, True, True, axis, equal_nan=False
+            self._values(), False, True, True, axis, equal_nan=False
         )
         inverse = inverse.reshape(self.shape if dim is None else -1)
         found = [values, *[inverse] * return_inverse, *[counts] * return_counts]
@@ -91,13 +91,13 @@ class Statistics(Matrices):
         self, bins: Any = 100, *, range: Any = None, weight: Any = None, density: bool = False
     ) -> Histogram:
         """The count in each bin, and the bins' edges. They have no gradient."""
-        values = self.numpy(force=True)
-        weights = None if weight is None else self._operand(weight).numpy(force=True)
+        values = self._values()
+        weights = None if weight is None else self._operand(weight)._values()
         found = np.histogram(values, np.asarray(bins)[()], range, density, weights)
         return Histogram(*[self._as_dtype(part, (self * 1.0).dtype) for part in found])
 
     def histc(self, bins: int = 100, min: float = 0, max: float = 0) -> Any:
-        values = self.numpy(force=True).reshape(-1)
+        values = self._values().reshape(-1)
         if min == max and values.size:
             min, max = values.min().item(), values.max().item()
         min, max = (min - 1, max + 1) if min == max else (min, max)

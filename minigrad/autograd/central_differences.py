@@ -9,7 +9,6 @@ import numpy as np
 
 from ..api import Tensor, enable_grad
 from ..api.creation import tensor, zeros_like
-from ..core.tensor import QUIET
 from ..ops.dialect import Array
 from .passes import grad
 
@@ -101,7 +100,8 @@ def _fault(
             return f"{name} was changed in place. Compute a new array instead."
 
     for name, x, got, got_opposite in zip(names, variables, found, found_opposite):
-        slopes = QUIET.copy().run(_slopes, func, inputs, x, upstream, eps)
+        with np.errstate(all="ignore"):
+            slopes = _slopes(func, inputs, x, upstream, eps)
         for gradient, wanted, gs in [(got, slopes, upstream), (got_opposite, -slopes, opposite)]:
             if not np.allclose(gradient.numpy(), wanted, rtol, atol):
                 wrong = ~np.isclose(gradient.numpy(), wanted, rtol, atol)

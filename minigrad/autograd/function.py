@@ -33,7 +33,9 @@ class Context:
         """Not needed: forward mode comes from `backward`."""
 
     def mark_dirty(self, *inputs: Tensor) -> None:
-        """Not needed: an input that forward changes in place and returns is noticed anyway."""
+        """Name the inputs that `forward` has changed through NumPy. Other changes are noticed."""
+        for x in inputs:
+            x._storage.touch()
 
     def mark_non_differentiable(self, *outputs: Tensor) -> None:
         self._constants = outputs
@@ -157,8 +159,7 @@ class FunctionNode(Node):
         # Saved tensors are taken apart: an output that held its own node would be a cycle.
         made = {id(x): i for i, x in enumerate(outputs) if not _among(x, kept)}
         self.saved = [
-            None if x is None else (x._array, x._storage, _source(x), made.get(id(x)))
-            for x in ctx.saved_tensors
+            None if x is None else (*_taken_apart(x), made.get(id(x))) for x in ctx.saved_tensors
         ]
         ctx.saved_tensors = ()
 
@@ -241,8 +242,8 @@ class FunctionNode(Node):
         self.values, self.saved, self.outputs, self.ctx = [], [], [], Context(())
 
 
-def _source(x: Tensor) -> Any:
-    return source_of(x) if x.requires_grad else None
+def _taken_apart(x: Tensor) -> tuple[Array, Storage, Any]:
+    return x._storage.save(x._array), x._storage, source_of(x) if x.requires_grad else None
 
 
 def _incoming(g: Array | None, output: Array | None) -> Tensor | None:

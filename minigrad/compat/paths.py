@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from types import ModuleType, SimpleNamespace
@@ -162,9 +163,9 @@ def add_paths(package: str) -> None:
             rest = LeftOut(path, otherwise) if isinstance(otherwise, str) else otherwise
             vars(module)["__getattr__"] = partial(_other_name, rest)
         parent, _, name = module.__name__.rpartition(".")
-        setattr(sys.modules[parent], name, module)
+        setattr(import_module(parent), name, module)
     for path, names in NAMES.items():
-        vars(sys.modules[package + path]).update(names)
+        vars(import_module(package + path)).update(names)
 
 
 def _other_name(source: Any, name: str) -> Any:

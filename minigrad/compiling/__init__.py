@@ -55,8 +55,7 @@ def compile(  # type: ignore[misc]
         raise TypeError(f"compile takes a function or a module, not a {type(model).__name__}")
     if disable:
         return model
-    if not stance.HAS_COMPILER:
-        cause = "the compiler or the package llvmlite, which it needs, is not installed"
+    if cause := stance.obstacle():
         if fullgraph:
             raise CompileError(f"Nothing can be compiled, because {cause}.")
         warnings.warn(f"Everything runs eagerly, because {cause}.", EagerWarning, stacklevel=2)

@@ -1,16 +1,16 @@
 """The backward pass: the chain rule, applied node by node from a result to the leaves."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from heapq import heappop, heappush
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..exclusion import fork_safe_lock
 from ..ops.dialect import Array, Shape, cast, contiguous, grown_axes, total
 from ..ops.patches import Patches, add_into, whole
 from ..ops.pointwise import clone
-from .tensor import QUIET, Node, Parents, Shares, Source, Tensor, last_write, mode, source_of
+from .tensor import Node, Parents, Shares, Source, Tensor, last_write, mode, source_of
 
 # Each result, with the gradient that it starts from.
 Starts: TypeAlias = list[tuple[Tensor, Any]]
@@ -18,7 +18,7 @@ Starts: TypeAlias = list[tuple[Tensor, Any]]
 Wanted: TypeAlias = Mapping[Source, list[Tensor]] | None
 Deliver: TypeAlias = Callable[[Tensor, Array, set[int]], None]
 
-_adding = threading.RLock()  # Threads that share a leaf must not lose each other's sums.
+_adding = fork_safe_lock()  # Threads that share a leaf must not lose each other's sums.
 
 
 def flow(
@@ -119,7 +119,8 @@ def backward(
     before = mode.recording, mode.in_backward
     mode.recording, mode.in_backward = create_graph, True
     try:
-        QUIET.copy().run(_run, starts, retain_graph, wanted, deliver or accumulate)
+        with np.errstate(all="ignore"):  # QUIET would hide the caller's context from hooks.
+            _run(starts, retain_graph, wanted, deliver or accumulate)
     finally:
         mode.recording, mode.in_backward = before
 

@@ -51,7 +51,8 @@ class Op:
             raise TypeError(f"{name} needs one rule for each of {', '.join(names)}")
         listed = [Rule(rules[input_name], self) for input_name in names if rules]
         self.rules: Iterable[Rule] = listed if self.inputs or not rules else listed[0]
-        self.saves = saves or any(rule.reads for rule in listed)
+        self.saved_places = tuple({place for rule in listed for place, _ in rule.reads})
+        self.saves = saves or bool(self.saved_places)
 
     def shape_error(self, inputs: list[Any], options: dict[str, Any], cause: str) -> ShapeError:
         broadcasting = "from the last dimension on, sizes must be equal or 1"

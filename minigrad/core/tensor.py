@@ -52,10 +52,20 @@ class Storage:
     """The memory behind a tensor and all of its views: it knows when it was last written."""
 
     written = 0
+    saved = False  # Whether a node has kept any of it for a backward pass.
+    sharing: Any = None  # True while NumPy can write to it unseen: see `sharing.py`.
     label: Any = None  # For `study`: a name and its array, since a graph keeps no constant Tensor.
 
     def touch(self) -> None:
         self.written = last_write[0] = tick()
+
+    def save(self, array: Array) -> Array:
+        """What a node keeps of `array`: a copy only if a write to it could go unnoticed."""
+        self.saved = True
+        return self.sharing.copy_of(array) if self.sharing else array
+
+    def changed_since(self, time: int) -> bool:
+        return self.written > time or (self.sharing is not None and self.sharing.wrote_since(time))
 
 
 class Node:
@@ -93,7 +103,7 @@ class Node:
                 self.check_saved(what, self.values[place], self.storages[place])
 
     def check_saved(self, what: str, value: Array, storage: Storage | None) -> None:
-        if storage is not None and storage.written > self.time:
+        if storage is not None and storage.changed_since(self.time):
             raise RuntimeError(
                 f"the gradient of {self.op.name} needs its {what} (shape {value.shape}), which was "
                 f"changed in place after {self.op.name} ran. Call backward() before the change (an "
@@ -191,6 +201,9 @@ class Tensor(StandIn):
         values.append(out)
         if tracked and op.rules and mode.recording:
             storages.append(storage)
+            for place in op.saved_places:
+                if (source := storages[place]) is not None:
+                    values[place] = source.save(values[place])
             node = Node(op, parents, values, storages, options)
         result = cls._wrap(out, storage, node)
         if mode.on_forward is not None:

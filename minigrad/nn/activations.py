@@ -33,7 +33,7 @@ def _relu(x: Tensor) -> Tensor:
 def leaky_relu(input: Operand, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     if inplace:
         return _overwrite(leaky_relu, input, negative_slope)
-    return _leaky_relu(as_operand(input), slope=negative_slope)
+    return _leaky_relu(as_operand(input), slope=plain(negative_slope))
 
 
 @heavy("leaky_relu", "*")
@@ -47,8 +47,9 @@ def hardtanh(
     if inplace:
         return _overwrite(hardtanh, input, min_val, max_val)
     x = as_operand(input)
-    if x.is_floating_point() and isinstance(min_val + max_val, int | float):
-        return apply(ops.hardtanh, x, low=plain(min_val), high=plain(max_val))
+    min_val, max_val = plain(min_val), plain(max_val)
+    if x.is_floating_point() and all(isinstance(end, int | float) for end in (min_val, max_val)):
+        return apply(ops.hardtanh, x, low=min_val, high=max_val)
     return where(x <= min_val, min_val, where(x >= max_val, max_val, x))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..api import Operand, ShapeError, Tensor, adopt, apply, as_operand, where
 from ..api.call_marks import marked
+from ..api.operands import setting
 from ..core.dtypes import float16
 from ..heavy import LARGE, heavy, may_compile
 from ..ops import losses as ops
@@ -102,6 +103,7 @@ def _labels(name: str, target: Tensor, scores: Tensor, ignore_index: int) -> _La
         )
     if labels.dtype.kind not in "iu":
         raise TypeError(f"{name} takes integer labels, not {labels.dtype}: use long()")
+    ignore_index = setting(ignore_index)
     classes, labels = shape[axis], labels.reshape(shape[:axis] + (1,) + shape[axis + 1 :])
     hides_a_class = 0 <= ignore_index < classes
     if not hides_a_class and plainly_below(labels, classes):

@@ -137,7 +137,9 @@ def _convolve(
     if padding_mode != "zeros":
         x, margins = padded(x, margins, padding_mode), ((0, 0),) * rank
     bias = None if bias is None else as_operand(bias)
-    return _slide(x, kernel, bias, margins=margins, steps=steps, gaps=gaps, groups=groups)
+    return _slide(
+        x, kernel, bias, margins=margins, steps=steps, gaps=gaps, groups=operator.index(groups)
+    )
 
 
 def picture_axes(x: Tensor, kernel: Tensor, *_: Any, **__: Any) -> str:

@@ -10,6 +10,7 @@ from typing import Any, Self
 from ..api import Operand, ShapeError, Tensor, adopt, apply, as_operand, sampling, stream, where
 from ..api.call_marks import marked
 from ..api.creation import zeros
+from ..api.operands import setting
 from ..core.views import alone
 from ..ops import products
 from ..ops.dialect import Shape, plainly_below, require
@@ -126,6 +127,7 @@ def embedding(
     indices, table = as_operand(input), as_operand(weight)
     if indices.dtype.kind not in "iu":
         raise TypeError(f"embedding takes integer indices, not {indices.dtype}: use long()")
+    indices = indices.long()
     places, count = indices._array, len(table)
     if not plainly_below(places, count):
         message = f"embedding got the index {{}}, but its table has rows 0 to {count - 1}"
@@ -136,7 +138,7 @@ def embedding(
         table.data[indices] = (read * (max_norm / (lengths + 1e-7))).where(lengths > max_norm, read)
     rows = table[indices] if indices.ndim else table[indices].clone()
     if scale_grad_by_freq:
-        uses = indices.reshape(-1).long()
+        uses = indices.reshape(-1)
         counts = table.new_zeros(count).index_add(0, uses, table.new_ones(len(uses)))
         rows = rows.detach() + (rows - rows.detach()) / counts[indices][..., None]
     if padding_idx is None:
@@ -234,7 +236,7 @@ def dropout3d(
 
 
 def _drop(x: Tensor, shape: Shape, p: float, training: bool, inplace: bool) -> Tensor:
-    if _chance(p) == 0 or not training:
+    if (p := _chance(p)) == 0 or not training:
         return x
     scale: Tensor | float = 0.0
     if p < 1:
@@ -244,9 +246,10 @@ def _drop(x: Tensor, shape: Shape, p: float, training: bool, inplace: bool) -> T
 
 
 def _chance(p: float) -> float:
-    if not 0 <= p <= 1:
+    number: float = setting(p)
+    if not 0 <= number <= 1:
         raise ValueError(f"the chance of dropping out lies from 0 to 1, so not {p}")
-    return p
+    return number
 
 
 class Dropout(Module):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..api import Operand, ShapeError, Tensor, apply, as_operand, where
 from ..api.functions import broadcast_tensors
-from ..api.operands import plain
+from ..api.operands import setting
 from ..core.dtypes import float16
 from ..heavy import heavy
 from ..ops import losses as ops
@@ -100,10 +100,10 @@ def smooth_l1_loss(
 ) -> Tensor:
     """Quadratic for errors below `beta`, and linear above."""
     reduction = chosen_reduction(size_average, reduce, reduction)
-    if beta < 0:
+    if (beta := setting(beta)) < 0:
         raise ValueError(f"beta cannot be negative, but is {beta}")
     error = _error("smooth_l1_loss", input, target)
-    return reduced(error.abs() if beta == 0 else _smooth_l1(error, beta=plain(beta)), reduction)
+    return reduced(error.abs() if beta == 0 else _smooth_l1(error, beta=beta), reduction)
 
 
 @heavy("smooth_l1", "*")
@@ -117,7 +117,8 @@ def huber_loss(
     if delta <= 0:
         raise ValueError(f"delta must be above 0, but is {delta}")
     x, y = paired("huber_loss", input, target)
-    return smooth_l1_loss(x, y, reduction=reduction, beta=delta) * delta
+    scale: float = setting(delta)
+    return smooth_l1_loss(x, y, reduction=reduction, beta=scale) * scale
 
 
 def kl_div(

@@ -11,6 +11,7 @@ import numpy as np
 from ..api import Operand, ShapeError, Tensor, as_operand, no_grad
 from ..api.creation import tensor, zeros
 from ..api.dims import Dims, sizes_of
+from ..api.operands import plain
 from ..core.dtypes import float16
 from ..core.tensor import QUIET
 from ..core.views import memory_of
@@ -71,7 +72,7 @@ def batch_norm(
                 f"{x.shape}. Call eval() to predict, or drop a last batch of one with drop_last."
             )
         result, mean, variance = _by_batch(x, weight, bias, eps=eps)
-        share = momentum._array if isinstance(momentum, Tensor) else momentum
+        share = momentum._array if isinstance(momentum, Tensor) else plain(momentum)
         unbiased = count / (count - 1)
         for running, new, scale in (running_mean, mean, 1), (running_var, variance, unbiased):
             if running is not None:

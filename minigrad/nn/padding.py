@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..api import Operand, Tensor
+from ..api.dims import integers_of, is_one_number
 from .convolution import Sizes, pad
 from .module import Module
 
@@ -15,7 +16,7 @@ class _Pad(Module):
     value: float | None = None
 
     def __init__(self, padding: Sizes) -> None:
-        self.padding = (padding,) * 2 * self._rank if isinstance(padding, int) else tuple(padding)
+        self.padding = integers_of(padding) * (2 * self._rank if is_one_number(padding) else 1)
 
     def forward(self, input: Operand) -> Tensor:
         return pad(input, self.padding, self._mode, self.value)

@@ -12,7 +12,6 @@ import builtins
 import itertools
 import math
 import operator
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Real
@@ -21,6 +20,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..core.tensor import QUIET, Tensor
+from ..exclusion import fork_safe_lock
 from ..ops.dialect import Array
 from ..ops.windows import to_windows
 from .callers import asked_by_model, users_arguments, users_line
@@ -29,7 +29,7 @@ from .steps import ExportError, Line, Operation, Run, fixed_axis, replaced, spel
 _BRANCH = "it branches on a size here, as `if`, min() and max() do"
 _ESCAPE = "it needs a size as a plain number here, as int(), range(), NumPy and a dict's key do"
 _STAIR = "it rounds or divides a size here, with a result that changes too seldom to be followed"
-_one_at_a_time = threading.RLock()
+_one_at_a_time = fork_safe_lock()
 
 
 def lengths_in(runs: list[Run]) -> list[tuple[int, ...]]:

@@ -6,20 +6,25 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from numbers import Real
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from ..api import Tensor, enable_grad
 from ..api.creation import full, tensor, zeros_like
+from ..api.dims import is_one_number
+from ..api.operands import setting
 from ..core.dtypes import float32
-from ..core.tensor import QUIET
+from ..core.tensor import mode
 from ..core.views import memory_of
+from ..exclusion import uninterrupted
 from ..heavy import LARGE, may_compile
 from ..nn.module import zeroed
 from ..ops.dialect import Array
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]]
 Group: TypeAlias = dict[str, Any]  # "params", and a value for each setting.
+_PLAIN = {bool, int, float, tuple, list}
 _EACH_CALL = 512  # Calling NumPy at all takes as long as some hundreds of elements do.
 
 
@@ -87,7 +92,8 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient, after calling `closure` if there is one."""
         loss = None if closure is None else enable_grad()(closure)()
-        QUIET.copy().run(self._update_all)
+        with np.errstate(all="ignore"):
+            self._update_all()
         return loss
 
     def _update_all(self) -> None:
@@ -102,6 +108,9 @@ class Optimizer:
                     ]
                     jobs.append(job + self._state_to_change(param, names) if names else job)
                     param._storage.touch()
+            # A trace has its own way to read the settings, which lets them change.
+            if mode.trace is None and self._has_our_update():
+                group = _with_python_numbers(group)
             if isinstance(group.get("lr"), Tensor):
                 group = group | {"lr": group["lr"]._array.reshape(())}
             # Each array of state costs NumPy several more passes over memory.
@@ -115,8 +124,11 @@ class Optimizer:
 
     def _may_compile(self) -> bool:
         """Not if the update is a user's, which may do anything."""
-        ours = type(self).__module__.startswith(f"{__package__}.") and "update" not in vars(self)
-        return ours and may_compile()
+        ours = type(self).__module__.startswith(f"{__package__}.")
+        return ours and may_compile() and self._has_our_update()
+
+    def _has_our_update(self) -> bool:
+        return bool(getattr(self.update, "__globals__", {}).get("__package__") == __package__)
 
     def _state_to_change(self, param: Tensor, names: tuple[str, ...]) -> list[Array]:
         state, arrays = self._state_of(param, names), []
@@ -142,14 +154,17 @@ class Optimizer:
                         self._state_of(param, names)
 
     def state_dict(self) -> dict[str, Any]:
-        """A copy of the state and the settings. Parameters appear as their numbers."""
+        """The state and the settings, in which parameters appear as their numbers.
+
+        The state is the optimizer's own, which later steps change: save or deepcopy it to keep it.
+        """
         numbers = {param: number for number, param in enumerate(self._parameters())}
         state = {numbers[param]: self.state[param] for param in numbers if self.state.get(param)}
         groups = [
             group | {"params": [numbers[param] for param in group["params"]]}
             for group in self.param_groups
         ]
-        return copy.deepcopy({"state": state, "param_groups": groups})
+        return {"state": state, "param_groups": groups}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Resume from `state_dict()`. If it does not fit, nothing is changed."""
@@ -165,13 +180,8 @@ class Optimizer:
         }
         for group, saved in zip(self.param_groups, copy.deepcopy(groups)):
             group.update(saved, params=group["params"])
-        for param, values in loaded.items():
-            old = self.state.pop(param, {})
-            if values:  # Tensors are reused, so a compiled step need not be compiled again.
-                self.state[param] = old
-                values = {name: _reused(old.get(name), value) for name, value in values.items()}
-                old.clear()
-                old.update(values)
+        self.state.clear()
+        self.state.update((param, values) for param, values in loaded.items() if values)
 
     def _fitting_groups(self, state_dict: Mapping[str, Any]) -> list[Group]:
         if not {"state", "param_groups"} <= set(state_dict):
@@ -199,16 +209,30 @@ class Optimizer:
 
 
 @cache
+@uninterrupted()
 def _update_compiled() -> Callable[..., list[list[Array]]]:
     from ..compiler.nodes.updates import update_compiled
 
     return update_compiled
 
 
+def _with_python_numbers(group: Group) -> Group:
+    """Other numbers, such as np.float64, would widen the arrays that they meet."""
+    if _PLAIN.issuperset(map(type, [*group.values(), *group.get("betas", ())])):
+        return group
+    return group | {name: _python_numbers(x) for name, x in group.items() if name != "params"}
+
+
+def _python_numbers(value: Any) -> Any:
+    if type(value) in (tuple, list) and all(map(is_one_number, value)):
+        return tuple(map(setting, value))
+    return setting(value) if is_one_number(value) else value
+
+
 def check_numbers(group: Group, *names: str) -> None:
     for name in names:
-        kind = Real | Tensor if name == "lr" else Real
-        if not (isinstance(group[name], kind) and group[name] >= 0):
+        number = is_one_number(group[name]) or isinstance(group[name], Tensor)
+        if not (number and group[name] >= 0):
             raise ValueError(f"{name} must be a number, 0 or more, but is {group[name]!r}")
 
 
@@ -225,8 +249,3 @@ def _restored(name: str, value: Any, param: Tensor, elementwise: bool) -> Any:
             f"{param.shape}. Give the optimizer the same parameters, in the same order."
         )
     return tensor(value, dtype=param.dtype)
-
-
-def _reused(old: Any, new: Any) -> Any:
-    both = isinstance(old, Tensor) and isinstance(new, Tensor)
-    return old.copy_(new) if both and (old.shape, old.dtype) == (new.shape, new.dtype) else new

@@ -38,7 +38,7 @@ class Cell(Hashable, Protocol):
 def worth_compiling(length: int, carry: Tensors) -> bool:
     """A long loop is, and a short one on large tensors. The choice depends on the call alone."""
     large = length >= SHORT and length * sum(x.numel() for x in carry) >= LARGE // 4
-    return stance.compiling and (length >= LONG or large)
+    return stance.compiling and (length >= LONG or large) and not stance.obstacle()
 
 
 def plain_steps(step: Turn, carry: Tensors, xs: Tensors, rows: range) -> Steps:

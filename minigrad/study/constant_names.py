@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..api import Tensor
+from ..core.sharing import original_of
 from ..core.tensor import Storage
 from ..ops.dialect import Array
 from .lettering import printable
@@ -19,6 +20,7 @@ def identity(array: Array, storage: Storage | None) -> Hashable:
     """The same for two views of the same elements. The graph holds copies of single numbers."""
     if isinstance(array, np.generic) or (storage is not None and not array.ndim):
         return storage or id(array), array.tobytes()
+    array = original_of(array)
     return _address(array), array.shape, _steps(array), array.dtype
 
 
@@ -47,6 +49,7 @@ class ConstantNames:
                 wholes = [(printable(name), whole), *wholes]
         wholes = sorted(wholes, key=lambda named: (named[0].endswith(")"), -np.size(named[1])))
         if array is not None:
+            array = original_of(array)
             routes = [(name, _route(x, array)) for name, x in wholes if _may_hold(x, array)]
             if known := [(name, route) for name, route in routes if route is not None]:
                 return "".join(min(known, key=lambda named: bool(named[1]))), True

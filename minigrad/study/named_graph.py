@@ -248,4 +248,4 @@ def differ(before: Any, after: Any) -> bool:
 
 
 def _written(array: Array, storage: Storage | None, since: int) -> bool:
-    return isinstance(array, np.ndarray) and storage is not None and storage.written > since
+    return isinstance(array, np.ndarray) and storage is not None and storage.changed_since(since)

@@ -124,6 +124,20 @@ def test_batch_norm_counts_every_pixel_of_square_pictures(shape):
     np.testing.assert_allclose(variance, x.var(axes, ddof=1))
 
 
+def test_padding_carries_no_nan_into_a_result():
+    """No window reaches the last column, but one would if the width were rounded up."""
+
+    def work(_):
+        x, weight = leaves([(19, 4, 21, 35), (30, 4, 2, 2)])
+        x.data[..., -1] = np.nan
+        F.conv2d(x, weight, stride=2).sum().backward()
+        assert not weight.grad.isnan().any()
+        weight.data[0, 0, 0, 0] = np.nan
+        return weight.grad, F.conv_transpose2d(minigrad.ones(19, 30, 21, 35).double(), weight)
+
+    both_ways(work)
+
+
 def test_small_inputs_and_watched_ops_stay_plain():
     small, large = leaves([(30, 30), (131, 133)])
     assert not compiled_nodes(F.gelu(small))

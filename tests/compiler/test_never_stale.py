@@ -196,6 +196,40 @@ def test_globals_closures_attributes_and_containers(monkeypatch):
     assert_ran(compiled)
 
 
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (minigrad.Tensor, "tanh"),
+        (minigrad.Tensor, "__add__"),
+        (nn.Tanh, "forward"),
+        (nn.Module, "__call__"),
+        (nn.Conv1d, "__call__"),
+    ],
+)
+def test_a_method_that_is_replaced_after_the_first_call(owner, name, monkeypatch):
+    model, x = nn.Sequential(nn.Conv1d(1, 2, 1), nn.Tanh()), minigrad.ones(1, 3)
+
+    def function(x):
+        return model(x).tanh().detach()
+
+    compiled, real = minigrad.compile(function), getattr(owner, name)
+    before = compiled(x)
+    monkeypatch.setattr(owner, name, lambda *args: real(*args) * 2)
+    assert not before.equal(function(x))
+    assert_close(compiled(x), function(x))
+
+
+def test_a_replaced_method_reaches_steps_and_layers_that_compile_by_themselves(monkeypatch):
+    x = nn.Parameter(minigrad.ones(300, 300))
+    x.grad, optimizer = minigrad.ones(300, 300), minigrad.optim.SGD([x], 1.0)
+    compiled = minigrad.compile(lambda: optimizer.step())
+    optimizer.step(), compiled(), nn.functional.silu(x)
+    monkeypatch.setattr(minigrad.optim.SGD, "update", lambda *_: None)
+    monkeypatch.setattr(minigrad.Tensor, "sigmoid", lambda x: x * 3)
+    optimizer.step(), compiled()
+    assert (x == -1).all() and (nn.functional.silu(x) == 3).all()
+
+
 def test_replaced_data_and_layers():
     def script(training):
         training.run(X, Y)

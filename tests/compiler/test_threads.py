@@ -4,10 +4,8 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from compiled import Training, assert_close, assert_ran, batch
@@ -16,6 +14,7 @@ from processors import TARGETS
 import minigrad
 from minigrad import nn
 from minigrad.compiler.cpu import machine, sharing
+from minigrad.compiler.runtime.workers import runtime
 
 X, Y = batch(64, 200)
 PRELUDE = """
@@ -95,19 +94,13 @@ class TestOnLinux:
 
     def test_idle_workers_sleep(self):
         trained()[1](X, Y)
-        workers = [
-            thread.native_id for thread in threading.enumerate() if thread.name == "minigrad"
-        ]
-        assert workers
-
-        def asleep(worker):
-            return Path(f"/proc/self/task/{worker}/stat").read_text().rpartition(") ")[2][0] == "S"
-
+        states = runtime().mailboxes[1 : runtime().threads, 0]  # See runtime.ll.
+        assert len(states)
         for _ in range(1000):
-            if all(map(asleep, workers)):
+            if (states == 3).all():
                 break
             time.sleep(0.01)
-        assert all(map(asleep, workers))
+        assert (states == 3).all()
 
     def test_a_forked_child_carries_on(self):
         forking = "if not os.fork(): print(square(x * 2).sum().item(), flush=True); os._exit(0)"

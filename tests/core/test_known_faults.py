@@ -6,6 +6,7 @@ import threading
 
 import numpy as np
 import pytest
+from twins import assert_twins
 
 import minigrad
 from minigrad import tensor
@@ -214,3 +215,73 @@ def test_inverse_sine_and_cosine_are_infinitely_steep_at_their_ends():
     x = minigrad.tensor([-1.0, 1.0], requires_grad=True)
     assert minigrad.autograd.grad(x.asin().sum(), x)[0].tolist() == [np.inf] * 2
     assert minigrad.autograd.grad(x.acos().sum(), x)[0].tolist() == [-np.inf] * 2
+
+
+BYTES = minigrad.tensor([1, 0, 1], dtype=minigrad.uint8)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        BYTES,
+        BYTES.numpy(),
+        BYTES[0],
+        (..., BYTES[:2]),
+        (None, BYTES, 0),
+        BYTES[:, None].repeat(1, 2),
+    ],
+)
+def test_bytes_that_could_be_a_mask_are_no_index(index):
+    x = minigrad.ones(3, 2)
+    for use in lambda: x[index], lambda: x.__setitem__(index, 0):
+        with pytest.raises(IndexError, match=r"bool\(\) or long\(\)"):
+            use()
+
+
+def test_other_bytes_are_numbers():
+    x = minigrad.arange(3.0)
+    assert x[BYTES[:2]].tolist() == [1, 0] and x[np.uint8(2)] == 2
+    assert x.take(BYTES).tolist() == x.index_select(0, BYTES).tolist() == [1, 0, 1]
+    assert minigrad.nn.functional.embedding(BYTES, x[:, None]).tolist() == [[1], [0], [1]]
+
+
+@pytest.mark.parametrize("index", [[[0, 1], [1, 0]], [[0, 1]], [minigrad.tensor(0), 1]])
+def test_a_list_that_pytorch_reads_as_a_tuple_is_refused(index):
+    with pytest.raises(IndexError, match="tuple"):
+        minigrad.ones(2, 2)[index]
+    assert minigrad.ones(2, 2)[[[0], [1], [0]]].shape == (3, 1, 2)
+
+
+def test_any_and_all_of_bytes_are_bytes():
+    assert (~BYTES.any()).item() == 254 and BYTES.all(0).dtype == minigrad.uint8
+
+
+def test_numpy_joins_tensors_that_need_no_gradient_into_an_ndarray():
+    x = minigrad.arange(3.0)
+    for function in np.concatenate, np.stack, lambda xs: np.where(x > 0, *xs):
+        assert type(function([x, x])) is np.ndarray
+        assert function([x, x.clone().requires_grad_()]).requires_grad
+    spread = minigrad.compile(lambda x: np.concatenate([x, x]).std(), fullgraph=True)
+    assert spread(x) == pytest.approx(x.numpy().std())
+
+
+@pytest.mark.parametrize("source", ["3 * y", "y * 3", "3 + y", "y - 3", "c * y", "y / c"])
+def test_next_functions_are_in_pytorchs_order(source):
+    def program(lib):
+        names = {"y": lib.ones(2, requires_grad=True).exp(), "c": lib.ones(2)}
+        return [node is None for node, _ in eval(source, names).grad_fn.next_functions]
+
+    assert_twins(program)
+
+
+def test_the_users_code_keeps_its_context_inside_the_engine():
+    class Printing(minigrad.optim.SGD):
+        def update(self, group, param, grad):
+            seen.append(str(grad / 3))
+
+    x, seen = minigrad.ones(1, requires_grad=True), []
+    x.register_hook(lambda g: seen.append(str(g.numpy() / 3)))
+    with np.printoptions(precision=2):
+        x.sum().backward()
+        Printing([x]).step()
+    assert seen == ["[0.33]"] * 2

@@ -94,14 +94,12 @@ def test_indices_and_masks_are_kept_as_they_were(bring):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda x: x.numpy().fill(0),
-        lambda x: np.asarray(x).fill(0),
         lambda x: np.add(x, 1, out=x),
         lambda x: np.add.at(x, [0], 1),
         lambda x: np.copyto(x, 0),
     ],
 )
-def test_numpy_cannot_write_to_a_tensor(change):
+def test_numpys_functions_cannot_write_to_a_tensor(change):
     x = minigrad.ones(2)
     with pytest.raises(ValueError, match=r"read-only|cannot write"):
         change(x)

@@ -100,7 +100,6 @@ def test_allocating_state_early_changes_nothing(name, options):
     tensors = [id(x) for state in optimizer.state.values() for x in state.values()]
     expected = train(minigrad, *set_up(minigrad, name, options), range(6))
     assert_same(train(minigrad, model, optimizer, range(6)), expected)
-    optimizer.load_state_dict(optimizer.state_dict())
     assert sorted(tensors) == sorted(id(x) for s in optimizer.state.values() for x in s.values())
 
 
@@ -137,13 +136,17 @@ def test_named_parameters_are_taken_too():
     assert param is layer.weight
 
 
-def test_a_state_dict_is_a_snapshot():
-    model, optimizer = set_up(minigrad, "Adam", {})
-    train(minigrad, model, optimizer, range(1))
-    state = optimizer.state_dict()
-    before = copy.deepcopy(state)
-    train(minigrad, model, optimizer, range(1))
-    assert_same(state, before)
+def test_a_state_dict_follows_the_steps_until_another_is_loaded():
+    def program(lib):
+        model, optimizer = set_up(lib, "Adam", {})
+        train(lib, model, optimizer, range(1))
+        live, kept = optimizer.state_dict(), copy.deepcopy(optimizer.state_dict())
+        train(lib, model, optimizer, range(2))
+        optimizer.load_state_dict(kept)
+        train(lib, model, optimizer, range(1))
+        return live["state"], optimizer.state_dict()["state"]
+
+    assert_twins(program)
 
 
 def test_a_copy_of_both_trains_alike():

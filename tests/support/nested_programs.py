@@ -5,11 +5,8 @@ with Python's own loops, and that is what the judge runs.
 """
 
 import contextlib
-import functools
-import gc
 import random
 import re
-import types
 import warnings
 
 import numpy as np
@@ -43,25 +40,15 @@ REFUSALS = "under vmap|has to run scan's function again|a shape depends on|forwa
 MOST_ELEMENTS = 60_000
 
 
-@functools.cache
-def _thresholds():
-    functions = [x for x in gc.get_objects() if type(x) is types.FunctionType]
-    marked = [x for x in functions if x.__code__.co_filename == minigrad.heavy.__file__]
-    pairs = [pair for x in marked for pair in zip(x.__code__.co_freevars, x.__closure__ or ())]
-    return {id(cell): cell for name, cell in pairs if name == "least"}
-
-
 @contextlib.contextmanager
 def compiling_the_smallest():
     """Small layers, products and loops run as large ones would, so that programs stay quick."""
-    cells = _thresholds().values()
-    assert cells
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plain, "LONG", 3)
         patch.setattr(products, "LARGE_PRODUCT", 2**9)
         patch.setattr(rounding, "BLOCK", 2**5)
-        for cell in cells:
-            patch.setattr(cell, "cell_contents", 1)
+        for mark in minigrad.heavy.MARKS:
+            patch.setattr(mark, "least", 1)
         yield
 
 

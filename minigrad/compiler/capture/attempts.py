@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from ...exclusion import fork_safe_lock, no_collections
 from .recording import Capture, Lessons
-from .watcher import no_collections
 
 T = TypeVar("T")
 MOST_RETRACES = 4  # To find which values change. Guards see to any that are still missed.
 
 # A trace diverts the fields of every Tensor, so one runs at a time.
-tracing_lock = threading.RLock()
+tracing_lock = fork_safe_lock()
 _pools = cache(ThreadpoolController)
+
+
+def is_tracing() -> bool:
+    """Whether this thread is in the middle of a trace, which a signal handler may interrupt."""
+    return tracing_lock._is_owned()  # type: ignore[attr-defined, no-any-return]
 
 
 class Failure(NamedTuple):

@@ -38,6 +38,11 @@ def in_python(function: Any) -> bool:
     return type(function) is types.FunctionType
 
 
+def is_lazy_import(value: Any) -> bool:
+    """Whether this is what a module holds for a `lazy import`, until its first use."""
+    return type(value) is getattr(types, "LazyImportType", None)
+
+
 def type_of(value: Any) -> type:
     """The type that `value` would have in an eager call."""
     if type(value) is Tracer and not value.ndim:
@@ -114,8 +119,10 @@ class Attributes:
         label = _label(outer, name)
         if (holder := self.state.known.get(id(own))) is not None and name in holder.assigned:
             return holder.assigned[name]
-        if name not in own and outer.base is types.ModuleType and not _is_watched(outer):
-            with self.state.aside():  # A library may import its parts on first use.
+        # A library may import its parts on first use, and so may any module with a `lazy import`.
+        absent = name not in own and not _is_watched(outer)
+        if outer.base is types.ModuleType and (absent or is_lazy_import(own.get(name))):
+            with self.state.aside():
                 getattr(value, name, None)
         found = own.get(name, MISSING)
         if found is MISSING and defined(type(inherited), "__get__") is MISSING:
@@ -144,9 +151,9 @@ class Attributes:
         bases = kind.__mro__
         for base in bases[bases.index(after) + 1 :] if after else bases:
             found, origin = vars(base).get(name, MISSING), origins.of_class(base)
-            # People do replace the `forward` of a built-in layer.
-            forward = name == "forward" and found is not MISSING
-            if origin is origins.USER or _is_users(found) or forward:
+            # People do replace our methods, such as a layer's `forward` or an optimizer's `step`.
+            public = origin is origins.LIBRARY and (name == "__call__" or not name.startswith("_"))
+            if origin is origins.USER or _is_users(found) or public:
                 outer = self.state.outer(base, base.__name__)
                 found = self._in_class(outer, name, found)
             elif origin is origins.STANDARD and not hasattr(type(found), "__get__"):

@@ -63,9 +63,11 @@ class CallNode(Node):
     ) -> None:
         parents = [source_of(x) if i < len(plan.users) else None for i, x in enumerate(inputs)]
         storages = [*[x._storage for x in inputs], *[Storage() for _ in results]]
-        values = [x._array for x in inputs]
+        arrays = [*[x._array for x in inputs], *results]
+        arrays = [storage.save(array) for array, storage in zip(arrays, storages)]
+        values = arrays[: len(inputs)]
         super().__init__(CALL, parents, [*values, Bundle()], storages, {})
-        self.plan, self.arrays = plan, [*values, *results, *saved]
+        self.plan, self.arrays = plan, [*arrays, *saved]
         self.spent = 0  # The results whose saved values a pass has let go of,
         self.spending = 0  # and those that it will, once it gets to this node.
 
@@ -126,8 +128,8 @@ class CallNode(Node):
 
     def can_be_copied(self) -> bool:
         storages: Any = self.storages
-        return not self.spent and all(
-            storages[i].written < self.time for i in self._copied_inputs()
+        return not self.spent and not any(
+            storages[i].changed_since(self.time) for i in self._copied_inputs()
         )
 
     @cached_property

@@ -109,7 +109,9 @@ class GraphCopier:
 
         `storages` has the real Storage for some of the trace's.
         """
-        computed: Any = self._launcher(arrays) if self._computed else []
+        computed = self._launcher(arrays) if self._computed else []
+        if computed is None:
+            raise RuntimeError("the values inside a compiled function could not be computed again")
         real: dict[int, Any] = dict(zip(map(id, self._order), sources))
         real |= dict(zip(map(id, [*self.taken, *self._computed]), [*arrays, *computed]))
 

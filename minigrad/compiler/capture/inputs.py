@@ -121,6 +121,7 @@ class Inputs:
         )
         held.storage = storage = fields["_storage"]
         twin = self._storages.setdefault(storage, copy.copy(storage))
+        twin.sharing = None  # NumPy cannot write to it while the program runs.
         held.fields = fields | {"_array": held.tracer, "_storage": twin, "_view": None}
         if fields["_node"] is not None:  # The trace's graph ends here.
             held.fields["_node"] = Node(_GIVEN, [], [held.tracer], [twin], {})

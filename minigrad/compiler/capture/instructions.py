@@ -19,7 +19,7 @@ from ..errors import RunEagerly
 from ..program.symbols import Symbol, are_numbers, pinned
 from ..program.tracing import Tracer
 from . import allowed, origins, stack
-from .attributes import defined, in_python
+from .attributes import defined, in_python, is_lazy_import
 from .calls import Calls
 from .engine_calls import operand
 from .guards import MISSING
@@ -60,6 +60,8 @@ class Instructions:
         """Python has found a function, and filled in its defaults."""
         function, state = frame.function, self.state
         made_here = id(frame.code) in self._made and id(function) not in state.known
+        if frame.origin is origins.LIBRARY and frame.code.co_name == "__call__":
+            self.attributes.of_class(type(frame[0]), "__call__")
         if frame.origin is origins.LIBRARY or made_here:
             return
         name = frame.code.co_name
@@ -82,6 +84,9 @@ class Instructions:
     # Names.
 
     def load_global(self, frame: Running, step: Instruction) -> None:
+        if is_lazy_import(frame.scope.get(step.value)):
+            with self.state.aside():
+                eval(step.value, frame.scope)  # Python then puts the real value in its place.
         value = frame.scope.get(step.value, MISSING)
         if frame.origin is origins.LIBRARY or _is_fixed(frame, value):
             return

@@ -16,7 +16,7 @@ from ..errors import CompileError, RunEagerly
 from ..nodes import shelf
 from ..nodes.loop_node import LoopCall, cannot_repeat, parent_of
 from ..nodes.loop_steps import LoopCode
-from .attempts import Failure, attempted, tracing_lock
+from .attempts import Failure, attempted, is_tracing, tracing_lock
 from .closures import Closure
 from .loop_bodies import Body
 from .programs import MOST_PROGRAMS
@@ -58,6 +58,8 @@ def lone_steps(step: Turn, carry: Tensors, xs: Tensors, length: int, reverse: bo
     examples = [x._array for x in carry] + [x._array[-reverse] for x in xs]
     forms = [(x.shape, x.dtype, parent is not None) for x, parent in zip(examples, parents)]
     variants = shelf.fetch((*closure.key, len(carry), *forms, reverse), Variants)
+    if variants is None:
+        return None
     for traced in variants.traced:
         if (found := traced.bind(closure.parts, {})) is not STALE:
             break
@@ -123,6 +125,8 @@ def _trace(
             x._requires_grad = parent is not None
         return Body(capture, step, given[:carries], given[carries:], reverse, [])
 
+    if is_tracing():
+        return None
     with tracing_lock:
         traced = attempted(variants.lessons, partial(closure.trace, run), _bound)
         if isinstance(traced, Failure):

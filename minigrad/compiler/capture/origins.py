@@ -24,7 +24,7 @@ ENGINE, LIBRARY, STANDARD, USER = Origin
 _PACKAGES = {
     "minigrad": LIBRARY,
     **dict.fromkeys(["minigrad.core", "minigrad.ops", "minigrad.api", "minigrad.compiler"], ENGINE),
-    **dict.fromkeys(["minigrad.heavy", "minigrad.stance"], ENGINE),
+    **dict.fromkeys(["minigrad.heavy", "minigrad.stance", "minigrad.exclusion"], ENGINE),
     **dict.fromkeys(["minigrad.autograd.tangents", "minigrad.autograd.variables"], ENGINE),
     "minigrad.func.batching": ENGINE,
     **dict.fromkeys(["numpy", "re", "abc"], ENGINE),

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ...compiling.errors import CompileError, EagerWarning
 from ...core.tensor import mode
 from ..errors import RunEagerly
-from .attempts import Failure, attempted, tracing_lock
+from .attempts import Failure, attempted, is_tracing, tracing_lock
 from .guards import Guards
 from .recording import Capture, Lessons
 from .replay import EAGERLY, STALE, Replay, build, define
@@ -38,6 +38,8 @@ class Programs:
         self.function, self.name, self.fullgraph = function, name, fullgraph
         self.machine_code = self.eager = 0  # How many calls ran which way.
         self.lock = threading.RLock()  # A program has one set of buffers.
+        # The lock lets its own thread in again, as a signal handler or a finalizer, say.
+        self._replaying = False
         self._entries: list[Entry] = []  # The latest to be used comes first.
         self._lessons = Lessons()
         self._next_trace = (1 - MOST_PROGRAMS) * REPLAYS_A_TRACE  # Is due after so many replays.
@@ -50,24 +52,36 @@ class Programs:
         if mode.on_forward is not None or mode.on_backward is not None:
             return self._eagerly("its ops are watched, as under detect_anomaly()", args, kwargs)
         with self.lock:
-            result, entries = STALE, self._entries
-            for entry in entries:
-                result = entry.replay(args, kwargs)
-                if result is not STALE:
-                    if entry is not entries[0]:
-                        entries.remove(entry)
-                        entries.insert(0, entry)
-                    if result is EAGERLY:
-                        break
-                    self.machine_code += 1
-                    return result
+            entries = self._entries
+            entry, result = self._replayed(args, kwargs)
         if result is EAGERLY:
-            return self._eagerly(entry.cause, args, kwargs)
+            return self._eagerly(entry and entry.cause, args, kwargs)
+        if result is not STALE:
+            return result
         if not may_trace or self.machine_code < self._next_trace:
             return self._eagerly(self._too_many_kinds(args, kwargs), args, kwargs)
         return self._run_new(entries, args, kwargs)
 
+    def _replayed(self, args: Any, kwargs: Any) -> tuple[Entry | None, Any]:
+        """The first entry whose guards hold, and what its replay returned."""
+        if self._replaying:
+            return None, EAGERLY
+        try:
+            self._replaying, entries = True, self._entries
+            for entry in entries:
+                if (result := entry.replay(args, kwargs)) is not STALE:
+                    if entry is not entries[0]:
+                        entries.remove(entry)
+                        entries.insert(0, entry)
+                    self.machine_code += result is not EAGERLY
+                    return entry, result
+            return None, STALE
+        finally:
+            self._replaying = False
+
     def _run_new(self, tried: list[Entry], args: Any, kwargs: Any) -> Any:
+        if is_tracing():
+            return self._eagerly(None, args, kwargs)
         entry = None
         with tracing_lock:
             if self._entries is tried:  # Or else another thread has just added a program.
@@ -88,7 +102,8 @@ class Programs:
             self._next_trace = max(self._next_trace, earliest) + REPLAYS_A_TRACE
 
     def _eagerly(self, cause: str | None, args: Any, kwargs: Any) -> Any:
-        """With no cause, a check has failed inside the program, and the eager error says which."""
+        """There is no cause to tell if the call has interrupted another, or if a check has failed
+        inside the program: the eager error then says which."""
         self._tell(cause)
         with self.lock:
             self.eager += 1
@@ -153,14 +168,9 @@ _all: weakref.WeakSet[Programs] = weakref.WeakSet()
 
 def _free_locks() -> None:
     """A forked child has none of the threads that held them."""
-    tracing_lock._at_fork_reinit()  # type: ignore[attr-defined]
     for programs in _all:
-        programs.lock = threading.RLock()
+        programs.lock, programs._replaying = threading.RLock(), False
 
 
-if hasattr(os, "register_at_fork"):  # A fork waits for a trace, which leaves Tensor diverted.
-    os.register_at_fork(
-        before=tracing_lock.acquire,
-        after_in_parent=tracing_lock.release,
-        after_in_child=_free_locks,
-    )
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_free_locks)

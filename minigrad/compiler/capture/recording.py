@@ -13,9 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from ...api import Tensor
 from ...autograd import Function
 from ...core import dtypes
 from ...core.tensor import mode
+from ...nn import Parameter
 from ..errors import RunEagerly
 from ..program.translate import new_trace
 from .builtin_calls import replace_builtins
@@ -65,6 +67,9 @@ class Capture:
         self.guards.holds("mode.recording", recording, "whether gradients are recorded")
         self.guards.holds("dtypes.default", dtypes.default, "the default dtype")
         self.guards.scope |= {"mode": mode, "dtypes": dtypes}
+        for kind in Tensor, Parameter:  # The engine calls their methods unwatched.
+            now, then = self.guards.name(vars(kind)), self.guards.name(dict(vars(kind)))
+            self.guards.require(f"{now} == {then}", f"a method of {kind.__name__}")
         self.state.meet(function, _name_of(function))
         args, kwargs = self._arguments(function, args, kwargs)
         try:

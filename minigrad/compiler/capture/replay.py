@@ -8,6 +8,8 @@ line by line, since on a small network a loop over the tensors would cost as muc
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -96,6 +98,7 @@ def guarded_arrays(capture: Capture, used: list[Input]) -> dict[Value, str]:
     guards, inputs = capture.guards, capture.inputs.all
     _keep_apart(guards, used, inputs)
     _check_snapshots(capture.state.snapshots(), inputs)
+    _keep_apart_from_numpy(guards, used, capture.state.snapshots())
     arrays: dict[Value, str] = {}
     for held in inputs:
         if held.role != "state" or held in used:
@@ -160,3 +163,34 @@ def _check_snapshots(arrays: list[Outer], inputs: list[Input]) -> None:
             may_share = held.role != "state" and not outer.value.flags.writeable
             if held.written and (shares or may_share):
                 raise RunEagerly(f"it writes to {held.label}, which {outer.label} may be a view of")
+
+
+def _keep_apart_from_numpy(guards: Guards, used: list[Input], outers: list[Outer]) -> None:
+    """By way of NumPy, tensors and ndarrays may share memory although they share no storage."""
+    written = [held for held in used if held.written and held.tensor is not None]
+    pairs = []
+    for held in written:
+        mine = f"{held.source}._array"
+        for other in used:
+            if other.value is held.value or other.storage is held.storage:
+                continue
+            # Two arrays that are the same on every call need no guard if they are apart now.
+            if held.role == other.role == "state" and not _overlap(held, other.array):
+                continue
+            theirs = other.source if other.tensor is None else f"{other.source}._array"
+            pairs.append((held, mine, theirs, other.array, other.label))
+        pairs += [(held, mine, guards.name(x.value), x.value, x.label) for x in outers]
+
+    guards.scope["overlap"] = np.may_share_memory
+    for held, mine, theirs, array, label in pairs:
+        if _overlap(held, array):
+            guards.require(f"overlap({mine}, {theirs})", f"the memory of {held.label}")
+            raise RunEagerly(f"it writes to memory that {held.label} and {label} share")
+    for held, some in groupby(pairs, itemgetter(0)):
+        tests = " or ".join(f"overlap({mine}, {theirs})" for _, mine, theirs, *_ in some)
+        test = f"not ({held.source}._storage.sharing and ({tests}))"
+        guards.require(test, f"the memory of {held.label}")
+
+
+def _overlap(held: Input, array: Any) -> bool:
+    return bool(held.storage.sharing) and np.may_share_memory(held.array, array)

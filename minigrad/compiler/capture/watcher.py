@@ -6,7 +6,6 @@ lines meanwhile, and gets it back. Profilers use another setting, and are left a
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from functools import partial
 from types import CodeType, FrameType
 from typing import Any
 
+from ...exclusion import no_collections
 from ..errors import CompileError, RunEagerly
 from . import origins, stack
 from .instructions import Instructions, Running
@@ -22,17 +22,6 @@ from .single_steps import single_steps
 _IMPORTER = ("importlib._bootstrap", "_frozen_importlib")
 _TAKEN_OVER = "a debugger took over while it was being traced"
 Line = tuple[str, int]
-
-
-@contextmanager
-def no_collections() -> Iterator[None]:
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
 
 
 class Watcher:

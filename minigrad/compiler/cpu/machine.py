@@ -63,11 +63,15 @@ def _tidy(module: Any, generator: Any) -> None:
     """The loops are already tiled and vectorised. LLVM's full pipeline would only take longer."""
     if old_llvm.IN_USE:
         return old_llvm.tidy(module)
+    builder = llvm.create_pass_builder(generator, llvm.create_pipeline_tuning_options(1))
     passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
-    passes.add_dead_code_elimination_pass()
-    passes.run(module, llvm.create_pass_builder(generator, llvm.create_pipeline_tuning_options()))
+    if hasattr(passes, "add_sroa_pass"):
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_dead_code_elimination_pass()
+    else:  # Debian 13's llvmlite has that pass only as a part of a whole pipeline.
+        passes = builder.getModulePassManager()
+    passes.run(module, builder)
 
 
 # Sets or clears the bit that makes an x86 core round denormal results to zero, and returns it

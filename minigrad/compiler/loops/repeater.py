@@ -14,6 +14,7 @@ from ...ops.dialect import Array, Shape
 from ...ops.memory import keep_freed_memory
 from ..cpu import machine
 from ..errors import RunEagerly
+from ..runtime.pool import Pool
 from .hoisting import Hoisted, shared_slots
 from .loop import Loop, taken
 from .panels import with_panels
@@ -27,12 +28,11 @@ class Repeater:
         self.loop, self.gradients, self.threads = loop, gradients, threads.count
         self._results = shared_slots(loop)[: -len(loop.sliced + loop.fixed) or None]
         self._dtypes = [x.dtype for x in loop.sliced + loop.fixed]
-        self._teams: list[Team] = []
-        self._idle: list[Team] = []  # A thread takes one of these while it runs the loop.
+        self._teams: Pool[Team] = Pool()
 
     @property
     def nbytes(self) -> int:
-        return sum(team.nbytes for team in self._teams)
+        return sum(team.nbytes for team in self._teams.members)
 
     @cached_property
     def _stages(self) -> list[Hoisted]:
@@ -70,16 +70,15 @@ class Repeater:
             result.fill(0)
         given = zip(inputs[carries:], self._dtypes)
         arrays = [*results, *[np.asarray(x, dtype, "C") for x, dtype in given]]
-        try:
-            team = self._idle.pop()
-        except IndexError:
-            self._teams.append(team := Team(self._stages, self.threads, self.gradients))
+        team = self._teams.take(lambda: Team(self._stages, self.threads, self.gradients))
+        if team is None:
+            return False
         try:
             sound = team.run(length, jobs, arrays)
         except RunEagerly:
             return False
         finally:
-            self._idle.append(team)
+            self._teams.give_back(team)
         for twin, original in self._twins:
             arrays[twin][...] = arrays[original]
         return sound

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from pathlib import Path
+from importlib import resources
 from typing import Any
 
 from ...ops.dialect import Array
@@ -17,7 +17,7 @@ _FUNCTIONS = ["repeat", "aim", "repeat_part"]
 
 @cache
 def _loaded() -> dict[str, EntryPoint]:
-    text = Path(__file__).with_name("repeat.ll").read_text(encoding="utf-8")
+    text = resources.files(__package__).joinpath("repeat.ll").read_text("utf-8")
     return dict(zip(_FUNCTIONS, load(text, _FUNCTIONS, machine.host())))
 
 

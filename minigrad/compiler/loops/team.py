@@ -6,6 +6,7 @@ import ctypes
 import struct
 from collections.abc import Sequence
 
+from ...exclusion import uninterrupted
 from ...ops.dialect import Array
 from ..runtime.tables import Tables
 from ..runtime.workers import runtime
@@ -30,6 +31,11 @@ class Team:
         )
         self._pack = struct.Struct(f"{count}q").pack_into
         self.nbytes = 0
+        self._add_drivers()
+
+    def _add_drivers(self) -> None:
+        self._drivers.append([Driver(x, self._threads, self._gradients) for x in self._stages])
+        self.nbytes += sum(driver.nbytes for driver in self._drivers[-1])
 
     def run(self, length: int, jobs: int, arrays: Sequence[Array]) -> bool:
         """The arrays are those of the `shared_slots`. Says whether all checks held."""
@@ -45,12 +51,12 @@ class Team:
                 return False
         return True
 
+    @uninterrupted()
     def _new_plan(self, jobs: int) -> tuple[ctypes.c_void_p, int]:
         """For `runtime.ll`, with the threads that it needs. Its one kernel has a part for each."""
         tables, parts, self._planned = self._tables, min(jobs, self._threads), None
         while len(self._drivers) < parts:
-            self._drivers.append([Driver(x, self._threads, self._gradients) for x in self._stages])
-            self.nbytes += sum(driver.nbytes for driver in self._drivers[-1])
+            self._add_drivers()
         repeats = []
         for part, drivers in enumerate(self._drivers[:parts]):
             turns = [(driver, job) for job in range(part, jobs, parts) for driver in drivers]

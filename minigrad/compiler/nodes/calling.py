@@ -3,36 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ...api.operands import plain
 from ...core import dtypes
 from ...core.op import Op
 from ...core.tensor import DOUBLE, FLOAT, Storage, Tensor, mode
 from ...ops.dialect import Shape
 from ...ops.memory import keep_freed_memory
 from . import shelf
-from .halves import Traced, tracing
+from .halves import Traced, has_replaced_methods, tracing
 from .node import CompiledNode, Saved, first_of
-from .rounding import Fitting, rows_in_a_block
+from .rounding import Fitting, has_nan, rows_in_a_block
 
 
-class Heavy(NamedTuple):
-    """What `heavy.py` knows of a function."""
-
-    name: str
-    function: Callable[..., Any]
-    axes: Any
-    fill: float
-    masked: int | None
-    rows_meet: bool
-
-
-def call_compiled(marked: tuple[Any, ...], given: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """The function's result, or None if it has to run as it stands.
+def call_compiled(marked: Any, given: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """The result of the function that has this `heavy.Mark`, or None if it has to run as it stands.
 
     This runs between kernels, with the interpreter out of the caches, so it does all that it can
     just once for each kind of call.
@@ -55,7 +44,7 @@ def call_compiled(marked: tuple[Any, ...], given: tuple[Any, ...], options: dict
         call = _plan(marked, tuple(options.items()), tuple(shapes), dtype, given[0]._result_type)
     except (ValueError, TypeError, RuntimeError, IndexError):  # The function itself will say why.
         return None
-    return call.run(inputs)
+    return None if has_replaced_methods(call.tensors) else call.run(inputs)
 
 
 class Call:
@@ -63,17 +52,18 @@ class Call:
 
     def __init__(
         self,
-        marked: tuple[Any, ...],
+        marked: Any,
         options: tuple[tuple[str, Any], ...],
         shapes: tuple[Shape | None, ...],
         dtype: Any,
         tensors: Any,
     ) -> None:
+        options = _with_plain_numbers(options)
         empty = any(shape and 0 in shape for shape in shapes)
-        if dtype not in (FLOAT, DOUBLE) or empty or not _is_plain(options):
-            raise ValueError("only floats with elements, and plain options, are compiled")
+        if dtype not in (FLOAT, DOUBLE) or empty:
+            raise ValueError("only floats with elements are compiled")
         keep_freed_memory()
-        self.heavy, self.options = Heavy(*marked), dict(options)
+        self.heavy, self.options = marked, dict(options)
         self.dtype, self.tensors = dtype, tensors
         self.op = Op(self.heavy.name, lambda *inputs: None, saves=True)
         self.present = [shape is not None for shape in shapes]
@@ -114,6 +104,7 @@ class Call:
             (self.each, *shape[1:]) if self.each and fill is not None else shape
             for shape, fill in zip(padded, self.fills)
         )
+        self.pads_sides = any(x.flat[1:] != x.padded[1:] for x in fittings)
         self.result: Fitting | None = None  # Known once a program has run.
 
     def _row(self, shapes: list[Shape]) -> Shape:
@@ -132,22 +123,27 @@ class Call:
         return Traced(self.plain, self.tensors, arrays, tracked, self.fills if self.each else None)
 
     def run(self, inputs: list[Any]) -> Any:
-        recording, tracked, arrays = mode.recording, [], []
-        for x, fitting, fill in zip(inputs, self.fittings, self.fills):
-            tracked.append(recording and x._requires_grad)
-            arrays.append(fitting.pad(x._array, fill or 0))
+        recording = mode.recording
+        tracked = [recording and x._requires_grad for x in inputs]
+        values = [x._storage.save(x._array) if any(tracked) else x._array for x in inputs]
+        arrays = [
+            fitting.pad(array, fill or 0)
+            for array, fitting, fill in zip(values, self.fittings, self.fills)
+        ]
         arrays += self.masks
         traced = shelf.fetch((self.key, dtypes.default, *tracked), lambda: self._traced(tracked))
-        outputs = traced.forward(arrays, self.blocks)
-        if outputs is None:
+        if traced is None or (outputs := traced.forward(arrays, self.blocks)) is None:
             return None
         if self.result is None:
             padded = (self.flat[0], *outputs[0].shape[2:]) if self.each else outputs[0].shape
             self.result = Fitting(self.whole, self.flat, padded)
         out, storage, node = self.result.crop(outputs[0]), Storage(), None
+        if self.pads_sides and has_nan(out):
+            return None
         if traced.backward is not None:
             taken = list(map((arrays + outputs).__getitem__, traced.taken))
-            node = CompiledNode(self, inputs, out, storage, Saved(traced, taken))
+            values.append(storage.save(out))
+            node = CompiledNode(self, inputs, values, storage, Saved(traced, taken))
         result = self.tensors._wrap(out, storage, node)
         if not traced.several:
             return result
@@ -160,10 +156,14 @@ def _rows_in_a_block(fittings: list[Fitting], result: Shape) -> int | None:
     return rows_in_a_block(fittings[0].flat[0], max(rows), shared)
 
 
-def _is_plain(x: Any) -> bool:
+def _with_plain_numbers(x: Any) -> Any:
+    """Equal options share a plan, so np.int64(2) must give the plan that 2 does."""
     if isinstance(x, tuple):
-        return all(map(_is_plain, x))
-    return x is None or isinstance(x, str | int | float)
+        parts = list(map(_with_plain_numbers, x))
+        return type(x)(*parts) if hasattr(x, "_fields") else tuple(parts)
+    if x is not None and not isinstance(x := plain(x), str | int | float):
+        raise TypeError("only plain options are compiled")
+    return x
 
 
 _plan = lru_cache(maxsize=4096)(Call)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,18 @@ def tracing(trace: Trace | None, recording: bool = True) -> Iterator[None]:
         yield
     finally:
         mode.trace, mode.recording, mode.on_backward = before
+
+
+def has_replaced_methods(tensors: Any) -> bool:
+    """Whether the user has replaced a method of Tensor. Our programs would go on without it."""
+    return not _methods(tensors).isdisjoint(vars(tensors))
+
+
+@cache
+def _methods(tensors: type[Tensor]) -> set[str]:
+    inherited = [item for base in tensors.__mro__[1:] for item in vars(base).items()]
+    names = {name for name, value in inherited if isinstance(value, FunctionType)}
+    return names - {"__annotate_func__"}  # Python 3.14 gives a class one of its own.
 
 
 class Traced:

@@ -33,6 +33,9 @@ class LoopCall(NamedTuple):
         The parents are those of the carries, of the sliced inputs, and of all else that gets a
         gradient. `plain` stands for this call's plain loop, unless the code has one for all calls.
         """
+        if self.code.tracked:
+            pairs = zip(self.arrays, self.storages)
+            self.arrays[:] = [x if storage is None else storage.save(x) for x, storage in pairs]
         code, loop, jobs = self.code, self.code.loop, self.jobs
         carries, given = len(loop.carried), len(loop.carried) + len(loop.sliced)
         inputs = [jobs.cut(x, int(i >= carries)) for i, x in enumerate(self.arrays[:given])]

@@ -11,6 +11,7 @@ from ...ops.dialect import Array
 from ...ops.patches import whole
 from ...ops.pointwise import clone
 from .halves import Traced, tracing
+from .rounding import has_nan
 
 
 class Saved(NamedTuple):
@@ -20,14 +21,14 @@ class Saved(NamedTuple):
 
 class CompiledNode(Node):
     def __init__(
-        self, call: Any, inputs: list[Any], out: Array, storage: Storage, saved: Saved
+        self, call: Any, inputs: list[Any], values: list[Array], storage: Storage, saved: Saved
     ) -> None:
-        parents, values, storages = [], [], []
+        """`values` are those of the inputs and then of the result, which lies in `storage`."""
+        parents, storages = [], []
         for x in inputs:
             parents.append(source_of(x) if x._requires_grad else None)
-            values.append(x._array)
             storages.append(x._storage)
-        super().__init__(call.op, parents, [*values, out], [*storages, storage], {})
+        super().__init__(call.op, parents, values, [*storages, storage], {})
         self.call, self.saved, self.tensors = call, saved, type(inputs[0])
 
     def release(self) -> None:
@@ -48,14 +49,16 @@ class CompiledNode(Node):
         shares: Shares = []
         for i, gradient in zip(traced.reached, gradients):
             if (parent := parents[i]) is not None:
-                share = self.call.fittings[i].crop(gradient)
+                share = (fitting := self.call.fittings[i]).crop(gradient)
+                if (self.call.pads_sides or not fitting.has_rows) and has_nan(share):
+                    return self._backward_by_rules(g, parents)
                 shares.append((parent, fit(share, self.values[i].shape, share.dtype)))
         return shares
 
     own_backward = staticmethod(_backward)
 
     def _check(self, places: list[int]) -> None:
-        if last_write[0] > self.time and any(x and x.written > self.time for x in self.storages):
+        if last_write[0] > self.time and self._has_changed():
             code, count = self.call.heavy.function.__code__, len(self.parents)
             names = [name for name, given in zip(code.co_varnames, self.call.present) if given]
             for place in places:
@@ -64,6 +67,9 @@ class CompiledNode(Node):
                     self.check_saved(what, self.values[place], self.storages[place])
                 elif place == count + len(self.call.masks):
                     self.check_saved("result", self.values[-1], self.storages[-1])
+
+    def _has_changed(self) -> bool:
+        return any(x is not None and x.changed_since(self.time) for x in self.storages)
 
     def _inputs(self) -> list[Any]:
         saved = zip(self.values, self.storages, self.parents)
@@ -91,8 +97,7 @@ class CompiledNode(Node):
 
     def unfuse(self) -> None:
         """Turn into the plain ops that this stands for, which `study` can then show."""
-        changed = any(x is not None and x.written > self.time for x in self.storages)
-        if changed or not hasattr(self, "saved"):  # Or it was released, or is unfused already.
+        if self._has_changed() or not hasattr(self, "saved"):  # Released, or unfused already.
             return
         with tracing(None):
             last = first_of(self.call.plain(*self._inputs()))._node

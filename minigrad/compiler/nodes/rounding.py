@@ -39,6 +39,12 @@ def _power_of_two(most: int) -> int:
     return 1 << max(most.bit_length() - 1, 0)
 
 
+def has_nan(array: Array) -> bool:
+    """Padding is zeros, which leave a result as it is unless they meet an infinity or a NaN. That
+    gives a NaN where NumPy may have none. So whoever finds one has NumPy do the work again."""
+    return math.isnan(array.min())
+
+
 class Fitting(NamedTuple):
     """How an array is brought to the shape that a program has for it, and back."""
 

@@ -15,7 +15,7 @@ from ..loops.loop import Loop
 from ..program.tracing import Trace, Tracer
 from ..program.translate import new_trace
 from . import shelf
-from .halves import tracing
+from .halves import has_replaced_methods, tracing
 from .loop_node import LoopCall, parent_of
 from .loop_steps import LoopCode, placeholder, step_gradient
 from .rounding import rounded
@@ -42,12 +42,13 @@ def run_rows(
     tracked[: len(carry)] = [any(tracked)] * len(carry)
     forms = tuple(zip(shapes, [x.dtype for x in inputs], tracked))
     tensors = type(carry[0])._result_type
-    try:
-        code = shelf.fetch(
-            (cell, forms, reverse, dtypes.default),
-            lambda: _traced(cell, tensors, forms, len(carry), len(xs), reverse),
-        )
-    except (ValueError, RuntimeError):  # The plain loop will say why.
+    if has_replaced_methods(tensors):
+        return None
+    code = shelf.fetch(
+        (cell, forms, reverse, dtypes.default),
+        lambda: _traced(cell, tensors, forms, len(carry), len(xs), reverse),
+    )
+    if code is None:
         return None
     arrays, storages = [x._array for x in inputs], [x._storage for x in inputs]
     length = xs[0].shape[0]

@@ -4,20 +4,39 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from ... import threads
+from ...exclusion import uninterrupted
 
 T = TypeVar("T")
 MOST_PROGRAMS, MOST_BYTES = 1024, 2**30
 _programs: dict[Hashable, Any] = {}  # The latest to be used comes last.
+_ABSENT = object()
 
 
-def fetch(key: Hashable, make: Callable[[], T]) -> T:
-    """What is thrown out is made again, the same, so no result depends on what is here."""
+def fetch(key: Hashable, make: Callable[[], T]) -> T | None:
+    """What `make` returns, or None if it fails. The caller then lets NumPy do the work, which
+    also raises the usual error if the call itself was at fault.
+
+    What is thrown out is made again, the same, so no result depends on what is here.
+    """
     key = key, threads.count
-    if (found := _programs.pop(key, None)) is None:
-        found, kept = make(), 0
-        for count, (old, program) in enumerate(reversed(list(_programs.items()))):
-            kept += program.nbytes
-            if kept > MOST_BYTES or count >= MOST_PROGRAMS:
-                _programs.pop(old, None)
+    if (found := _programs.pop(key, _ABSENT)) is _ABSENT:
+        found = _made(make)
+        _make_room()
     _programs[key] = found
     return found  # type: ignore[no-any-return]
+
+
+@uninterrupted()
+def _made(make: Callable[[], T]) -> T | None:
+    try:
+        return make()
+    except Exception:
+        return None
+
+
+def _make_room() -> None:
+    kept = 0
+    for count, (key, program) in enumerate(reversed(list(_programs.items()))):
+        kept += 0 if program is None else program.nbytes
+        if kept > MOST_BYTES or count >= MOST_PROGRAMS:
+            _programs.pop(key, None)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...core.tensor import DOUBLE, FLOAT
+from ...exclusion import uninterrupted
 from ...ops.dialect import Array
 from ..capture.guards import Guards
 from ..program.symbols import Symbol, is_number
@@ -31,10 +32,12 @@ def update_compiled(
     params = group["params"]
     # If different parameters had a gradient at each step, ever new sets would need programs.
     steady = len(jobs) == len(params) or len(jobs) == sum(x._requires_grad for x in params)
-    apart = len({x._storage for x in params}) == len(params)
+    storages = {x._storage for x in params}
+    apart = len(storages) == len(params) and not any(x.sharing for x in storages)
     count = AT_A_TIME if steady and apart else 1
     for first in range(0, len(dense), count):
-        _update(optimizer, group, names, dense[first : first + count])
+        if not _updated(optimizer, group, names, some := dense[first : first + count]):
+            left += some
     return left
 
 
@@ -45,16 +48,22 @@ def _is_dense(job: Job) -> bool:
     return job[0].dtype is FLOAT or job[0].dtype is DOUBLE
 
 
-def _update(optimizer: Any, group: Any, names: tuple[str, ...], jobs: list[Job]) -> None:
+def _updated(optimizer: Any, group: Any, names: tuple[str, ...], jobs: list[Job]) -> bool:
+    """Update in one program, unless none can be made."""
     arrays = list(chain.from_iterable(jobs))
     variants = shelf.fetch((type(optimizer), names, *map(_FORM, arrays)), Variants)
+    if variants is None:
+        return False
     for read_settings, launcher in variants:
         if (numbers := read_settings(group)) is not None:
-            launcher(arrays + numbers)
-            return
-    variants.append(_traced(optimizer.update, group, names, jobs))
-    read_settings, launcher = variants[-1]
-    launcher(arrays + read_settings(group))
+            return launcher(arrays + numbers) is not None
+    try:
+        with uninterrupted():
+            read_settings, launcher = _traced(optimizer.update, group, names, jobs)
+    except Exception:  # If the settings are at fault, NumPy will say how.
+        return False
+    variants.append((read_settings, launcher))
+    return launcher(arrays + read_settings(group)) is not None
 
 
 class Variants(list[tuple[Callable[[Any], Any], Launcher]]):

@@ -58,7 +58,8 @@ rewrites = partial(_registers, REWRITES)
 def _ufunc(ufunc: Any, trace: Trace, out: Array, *args: Any) -> Value | None:
     # Python numbers have no width of their own, which NumPy is told by their types.
     given = [x if type(x) in (int, float) else np.asarray(x) for x in examples(args)]
-    given = [1.0 if type(x) is Symbol else seen for x, seen in zip(args, given)]
+    # The program takes a changing int as a float.
+    given = [1.0 if type(x) is Symbol and type(y) is int else y for x, y in zip(args, given)]
     *dtypes, _ = ufunc.resolve_dtypes((*[getattr(x, "dtype", type(x)) for x in given], None))
     if len(set(dtypes)) > 1 or dtypes[0].kind not in ARITHMETIC[ufunc.__name__]:
         return None

@@ -6,7 +6,6 @@ Each thread takes whole blocks, which stay in its cache from the first loop to t
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,40 +27,32 @@ class BlockLauncher(Launcher):
     def __init__(self, program: Program, fills: Sequence[float | None]) -> None:
         super().__init__(program)
         self.fills = {x: fill for x, fill in zip(program.inputs, fills) if fill is not None}
-        self.native = all(value.op != "call" for value in program.live())
 
     def _compiled(self) -> Executable:
-        if not self.native:
+        if any(value.op == "call" for value in self.program.live()):
             return super()._compiled()
         return BlockExecutable(self.program, self.fills, self.threads)
 
-    @cached_property
-    def _moving(self) -> list[tuple[int, int, float]]:
-        """For each such input that is used: its place, the size of a block, and what fills it."""
-        executable, places, _ = self._ready
-        pairs = zip(places, executable.given)
-        return [(place, x.size, self.fills[x]) for place, x in pairs if x in self.fills]
-
-    def __call__(self, inputs: Sequence[Array], blocks: int = 1) -> list[Array] | None:
+    def _run(
+        self, executable: Executable, inputs: Sequence[Array], blocks: int
+    ) -> list[Array] | None:
         """Each output has a first axis of blocks."""
         outputs = [np.empty((blocks, *shape), dtype) for shape, dtype in self.forms]
-        if not self.native:
-            return outputs if self._one_by_one(inputs, outputs) else None
-        with self.lock:
-            lasts = [_block(inputs[i], blocks - 1, size, fill) for i, size, fill in self._moving]
-            self._ready[0].aim(blocks)  # type: ignore[attr-defined]
-            return outputs if self._run(inputs, outputs + lasts) else None
-
-    def _one_by_one(self, inputs: Sequence[Array], outputs: list[Array]) -> bool:
-        """NumPy has a part in the program, so Python must drive it."""
-        with self.lock:
-            given = list(inputs)
-            for number in range(len(outputs[0])):
-                for i, size, fill in self._moving:
-                    given[i] = _block(inputs[i], number, size, fill)
-                if not self._run(given, [x[number, ...] for x in outputs]):
-                    return False
-        return True
+        # For each input that comes in blocks: its place, the size of a block, and what fills it.
+        given = zip(executable.given_places, executable.given)
+        moving = [(place, x.size, self.fills[x]) for place, x in given if x in self.fills]
+        if isinstance(executable, BlockExecutable):
+            lasts = [_block(inputs[i], blocks - 1, size, fill) for i, size, fill in moving]
+            executable.aim(blocks)
+            return outputs if executable.run(inputs, outputs + lasts) else None
+        # NumPy has a part in the program, so Python must drive it.
+        arrays = list(inputs)
+        for number in range(blocks):
+            for i, size, fill in moving:
+                arrays[i] = _block(inputs[i], number, size, fill)
+            if not executable.run(arrays, [x[number, ...] for x in outputs]):
+                return None
+        return outputs
 
 
 def _block(array: Array, number: int, size: int, fill: float) -> Array:

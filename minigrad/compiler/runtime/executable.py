@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -59,6 +59,23 @@ class Executable:
         self.addresses = self.tables.new([*[0] * len(self.passed), *self.memory.values()])
         self.threads = 1  # The most that any launch takes.
         self.stages = self._stages(lowered.tasks)
+        place = {value: i for i, value in enumerate(program.inputs)}
+        self.given_places = [place[value] for value in self.given]
+        self._number_places = [place[value] for value in self.numbers]
+
+    def run(self, inputs: Sequence[Array], outputs: list[Array]) -> bool:
+        """Fill the outputs from the program's inputs. Returns whether all of its checks held."""
+        take, workers = inputs.__getitem__, runtime()
+        passed = [*map(take, self.given_places), *outputs]
+        self.pack(self.arguments, 0, *map(id, passed), *map(take, self._number_places))
+        if workers.threads < self.threads:
+            workers.hire(self.threads)
+        for stage in self.stages:
+            if callable(stage):
+                stage(passed)
+            elif workers.run(stage):
+                return False
+        return True
 
     @property
     def notes(self) -> list[str]:

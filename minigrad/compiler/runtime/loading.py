@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import threading
 from collections import OrderedDict
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
 
+from ...exclusion import uninterrupted
 from ..cpu import machine
 from ..cpu.machine import Target, module_of
 from .disk_cache import remembered
@@ -26,9 +25,12 @@ class EntryPoint(NamedTuple):
 @cache
 def _toolchain() -> tuple[Any, ...]:
     """Besides its text and target, machine code depends on LLVM and on how that is called."""
-    return llvmlite.__version__, llvm.llvm_version_info, Path(machine.__file__).read_bytes()
+    loader: Any = machine.__loader__  # Unlike `open`, it also reads from a zip file.
+    settings = loader.get_data(machine.__file__)
+    return llvmlite.__version__, llvm.llvm_version_info, settings
 
 
+@uninterrupted()
 def load(text: str, names: list[str], target: Target) -> list[EntryPoint]:
     code = remembered(f"{_toolchain()} {target} {text}", lambda: machine.machine_code(text, target))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine.code_generator(target))
@@ -38,11 +40,10 @@ def load(text: str, names: list[str], target: Target) -> list[EntryPoint]:
 
 
 _kernels: OrderedDict[tuple[Target, str], EntryPoint] = OrderedDict()
-_lock = threading.Lock()
 
 
 def load_kernels(bodies: list[str], target: Target) -> list[EntryPoint]:
-    with _lock:
+    with uninterrupted():
         new = [body for body in dict.fromkeys(bodies) if (target, body) not in _kernels]
         if new:
             loaded = load(module_of(new, target), [f"kernel{i}" for i in range(len(new))], target)

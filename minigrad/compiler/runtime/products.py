@@ -5,7 +5,7 @@ forth between those and ours would leave each with half of the cores.
 """
 
 import struct
-import threading
+from collections import defaultdict
 from functools import cache
 from typing import Any
 
@@ -17,30 +17,30 @@ from ...ops.memory import aligned_zeros, keep_freed_memory
 from ..cpu import machine, sharing
 from ..cpu.any_product import COLUMNS, ROWS, STACK, AnyProduct, Sizes, scratch_size, tile_shape
 from . import loading
+from .pool import Pool
 from .tables import Tables
 from .workers import runtime
 
+_pools: defaultdict[Any, Pool["Multiplier"]] = defaultdict(Pool)
 
-def multiply(a: Array, b: Array, bias: Array | None) -> Array:
-    """`a @ b + bias`, for matrices or equal stacks of one float dtype, and a dense row or None."""
-    key = a.dtype, threads.count, machine.host
-    if (multiplier := _own.multipliers.get(key)) is None:
-        multiplier = _own.multipliers[key] = Multiplier(a.dtype, threads.count)
+
+def multiply(a: Array, b: Array, bias: Array | None) -> Array | None:
+    """`a @ b + bias`, for matrices or equal stacks of one float dtype, and a dense row or None.
+
+    Returns None if the kernel cannot be compiled.
+    """
     out = np.empty((*a.shape[:-1], b.shape[-1]), a.dtype)
     if a.ndim > 2:
         a, b = a.reshape(-1, *a.shape[-2:]), b.reshape(-1, *b.shape[-2:])
-    multiplier(a, b if b.itemsize in b.strides[-2:] else np.ascontiguousarray(b), bias, out)
+    dtype, count = a.dtype, threads.count
+    pool = _pools[dtype, count, machine.host]
+    if (multiplier := pool.take(lambda: Multiplier(dtype, count))) is None:
+        return None
+    try:
+        multiplier(a, b if b.itemsize in b.strides[-2:] else np.ascontiguousarray(b), bias, out)
+    finally:
+        pool.give_back(multiplier)
     return out
-
-
-class _Own(threading.local):
-    """Each of Python's threads has its own tables and scratch memory."""
-
-    def __init__(self) -> None:
-        self.multipliers: dict[Any, Multiplier] = {}
-
-
-_own = _Own()
 
 
 @cache

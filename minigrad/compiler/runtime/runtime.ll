@@ -5,9 +5,9 @@
 ; another process, delays nothing, and the result does not depend on who ran what.
 
 %Launch = type { ptr, ptr, i64 }                      ; kernel, slots, parts
-%Mailbox = type { i64, ptr, ptr, ptr, [12 x i64] }    ; state, launch, addresses, lock; 128 bytes
-; The states: 0 idle, 1 posted, 2 taken, 3 asleep. Mailbox 0 has no worker. Its state says
-; whether some caller is using the others.
+%Mailbox = type { i64, ptr, ptr, ptr, i64, [11 x i64] } ; state, launch, addresses, lock, part
+; Each fills 128 bytes. The states: 0 idle, 1 posted, 2 taken, 3 asleep. Mailbox 0 has no worker.
+; Its state says whether some caller is using the others.
 
 ; A plan: its launches, how many, the buffers' addresses, the failure flag, how many buffers are
 ; given anew on each call, their ndarray objects, the mailboxes, and a pace or null: see pace.ll.
@@ -66,8 +66,10 @@ no:
 }
 
 ; A worker's whole life. It stays awake for a little while, since the next launch comes soon.
-define void @work(ptr %box, i64 %part) {
+define void @work(ptr %box) {
 start:
+  %part_at = getelementptr %Mailbox, ptr %box, i32 0, i32 4
+  %part = load i64, ptr %part_at
   %lock_at = getelementptr %Mailbox, ptr %box, i32 0, i32 3
   %lock = load ptr, ptr %lock_at
   br label %wait

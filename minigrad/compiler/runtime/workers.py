@@ -5,9 +5,8 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-import threading
 from functools import cache
-from pathlib import Path
+from importlib import resources
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -26,7 +25,7 @@ CLOCK = "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_Get
 
 def source() -> str:
     files = "runtime.ll", "chain.ll", "pace.ll"
-    text = "".join(Path(__file__).with_name(name).read_text() for name in files)
+    text = "".join(resources.files(__package__).joinpath(name).read_text("utf-8") for name in files)
     text = text.replace("MOST_ADDRESSES", str(MOST_ADDRESSES))
     return text.replace("OBJECT_HEADER", str(object.__basicsize__))
 
@@ -50,10 +49,14 @@ class Runtime:
         self.chain = chain.address
         # ctypes lets go of Python's global lock for the length of each call.
         self.run: Any = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(run.address)
-        self._work = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(work.address)
+        self._work = work.address
+        start = ctypes.PYFUNCTYPE(ctypes.c_ulong, ctypes.c_void_p, ctypes.c_void_p)
+        self._start_thread = start(("PyThread_start_new_thread", python))
         self._new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", python))
         self.mailboxes = aligned_zeros((MOST_THREADS, 16), np.int64)
         self.threads = 1
+        # Workers never end, so their code and mailboxes must outlive Python's own shutdown.
+        python.Py_IncRef(ctypes.py_object(self))
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_workers)
 
@@ -65,12 +68,10 @@ class Runtime:
         for part in range(first, threads):
             lock = ctypes.c_void_p(self._new_lock())
             ctypes.pythonapi.PyThread_acquire_lock(lock, 1)  # Taking it again is how they sleep.
-            self.mailboxes[part, 3] = lock.value
-            threading.Thread(target=self._serve, args=[part], name="minigrad", daemon=True).start()
-
-    def _serve(self, part: int) -> None:
-        # This frame never ends, and so keeps the code and the mailboxes alive as Python exits.
-        self._work(self.mailboxes[part].ctypes.data, part)
+            self.mailboxes[part, 3:5] = lock.value, part
+            # A thread of the system, which runs no Python. A `threading.Thread` would hang a
+            # program that joins all threads, or one in which gevent has made them coroutines.
+            self._start_thread(self._work, self.mailboxes[part].ctypes.data)
 
     def _forget_workers(self) -> None:
         """A forked child has none of its parent's threads. It hires its own when it needs them."""

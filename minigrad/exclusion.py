@@ -1,0 +1,79 @@
+"""Keeping other code out of minigrad's while that is half way through a change.
+
+Other code gets in by four ways: as another thread, a forked child, a signal handler or a finalizer.
+"""
+
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+
+def fork_safe_lock() -> threading.RLock:
+    """A lock for the life of the process, which `os.fork` waits for.
+
+    A child has none of its parent's other threads, so it could never get a lock that one held.
+    """
+    lock = threading.RLock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    return lock
+
+
+_building = fork_safe_lock()
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """For importing the compiler and building code: nothing else starts to do so meanwhile.
+
+    The block must run none of the user's code, which might wait for another thread.
+    """
+    with _signals_deferred(), _building, no_collections():
+        yield
+
+
+@contextmanager
+def no_collections() -> Iterator[None]:
+    """Switch the garbage collector off, so that it calls no finalizer."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """The user's handlers run after the block, as they do after a long call of native code."""
+    arrived: list[int] = []
+    handlers = _users_handlers()
+
+    def deliver() -> None:
+        for number in dict.fromkeys(arrived):
+            handlers[number](number, sys._getframe())
+
+    with ExitStack() as afterwards:
+        afterwards.callback(deliver)
+        with suppress(ValueError):  # This is not the main thread, so no handler interrupts it.
+            for number, handler in handlers.items():
+                signal.signal(number, lambda number, _: arrived.append(number))
+                afterwards.callback(signal.signal, number, handler)
+        yield
+
+
+def _users_handlers() -> dict[int, Any]:
+    handlers = {int(number): signal.getsignal(number) for number in signal.valid_signals()}
+    return {
+        number: handler
+        for number, handler in handlers.items()
+        if callable(handler) and handler is not signal.default_int_handler
+    }
