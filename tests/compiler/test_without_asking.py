@@ -1,0 +1,106 @@
+"""Everything that compiles without being asked gives what plain NumPy gives.
+
+To draw more examples of each case than the usual few, set MINIGRAD_EXAMPLES.
+"""
+
+import ast
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from automatic_cases import CASES, Draw
+
+import minigrad
+from minigrad import heavy
+from minigrad.compiler import set_stance
+from minigrad.compiler.loops.team import Team
+from minigrad.compiler.nodes import shelf
+from minigrad.compiler.nodes.calling import Call
+from minigrad.compiler.runtime.executable import Executable
+from minigrad.compiler.runtime.pool import Pool
+from minigrad.compiler.runtime.products import Multiplier
+from minigrad.nn.recurrent import KINDS
+
+EXAMPLES = int(os.environ.get("MINIGRAD_EXAMPLES", "5"))
+# Relative to the largest element. In float16 the same NumPy code runs, apart from inner float32.
+TOLERANCE = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-10}
+
+
+def outcome(name, seed, variant, nans, any_number):
+    """A case's results, and the gradients of its leaves for a random upstream gradient."""
+    draw = Draw(f"{name} {seed}", variant, any_number, nans)
+    minigrad.manual_seed(seed)
+    results = CASES[name](draw)
+    if results[0].requires_grad:
+        upstream = draw.values.normal(size=results[0].shape).astype(draw.dtype)
+        results[0].backward(minigrad.from_numpy(upstream))
+    found = [*results, *[x.grad for x in draw.leaves], *draw.inputs, minigrad.rand(1)]
+    return [x if x is None else x.numpy(force=True) for x in found], draw
+
+
+def assert_same_as_numpy(name, seed, variant, nans=None):
+    """Returns a mask of the part of the first input that was not used, if there is one."""
+    with set_stance("force_eager"):
+        expected, draw = outcome(name, seed, variant, nans, any_number=False)
+    actual, _ = outcome(name, seed, variant, nans, any_number=True)
+    tolerance, gradient = TOLERANCE[draw.dtype], draw.inputs[0].grad
+    for place, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
+        where = f"{name}, seed {seed}, variant {variant}, array {place}"
+        if wanted is None:
+            assert got is None, where
+            continue
+        largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=1))
+        np.testing.assert_allclose(got, wanted, 0, tolerance * largest, err_msg=where, strict=True)
+    return None if gradient is None or gradient.all() else gradient.numpy() == 0
+
+
+def watch(monkeypatch, owner, method, tell):
+    """Call `tell(instance, result)` after each call of a method."""
+    real = getattr(owner, method)
+
+    def watched(self, *args):
+        tell(self, result := real(self, *args))
+        return result
+
+    monkeypatch.setattr(owner, method, watched)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_gives_what_numpy_gives(name, monkeypatch):
+    ran = []
+    for owner, method in (Executable, "run"), (Team, "run"), (Multiplier, "__call__"):
+        watch(monkeypatch, owner, method, lambda code, _: ran.append(code))
+    # NumPy would quietly stand in for whatever failed to compile.
+    monkeypatch.setattr(Pool, "_new", lambda pool, make: make())
+    monkeypatch.setattr(shelf, "_made", lambda make: make())
+
+    for seed in range(EXAMPLES):
+        monkeypatch.setattr(minigrad.threads, "count", 1 + seed % 3)
+        for variant in range(2):  # A program made for one set of options must not serve another.
+            if (unused := assert_same_as_numpy(name, seed, variant)) is not None:
+                assert_same_as_numpy(name, seed, variant, nans=unused)
+    assert ran
+
+
+def test_every_heavy_function_has_a_case(monkeypatch):
+    reached = set()
+    monkeypatch.setattr(Call, "run", lambda call, _: reached.add(call.heavy))
+    for name in CASES.keys() - KINDS.keys() - set(dir(minigrad.optim)):
+        for seed in range(EXAMPLES):
+            CASES[name](Draw(f"{name} {seed}", 0, any_number=False))
+    assert [mark.function for mark in heavy.MARKS if mark not in reached] == []
+
+
+def test_nothing_else_compiles_without_being_asked():
+    """Whatever does has to ask one of these first. A new caller needs a case."""
+    package, callers = Path(minigrad.__file__).parent, set()
+    for path in package.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            name = isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2]
+            if name in ("may_compile", "worth_compiling", "obstacle"):
+                callers.add(path.relative_to(package).as_posix())
+    with_cases = {"heavy.py", "nn/class_losses.py", "optim/optimizer.py", "scanning/rows.py"}
+    asked_for = {"compiling/__init__.py", "scanning/nested.py", "scanning/plain.py"}
+    asked_for |= {"sklearn/fitting.py"}  # It calls `compile`, and has tests of its own.
+    assert callers == with_cases | asked_for
