@@ -117,6 +117,9 @@ def measure(name):
 
 
 x_train, y_train, x_test, y_test = load_mnist() if "mnist" in recipe else load_small_digits()
+# As many as `minigrad train` sets aside for validation.
+trained = len(x_train) - int((y_train.bincount() // 10).clamp(max=200).sum())
+x_train, y_train = x_train[:trained], y_train[:trained]
 torch.manual_seed(0)
 model = network(x_train.shape[-1], settings["widths"])
 rate, epoch_steps = settings["learning_rate"], math.ceil(len(x_train) / settings["batch_size"])
