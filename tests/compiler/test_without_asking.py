@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from automatic_cases import CASES, Draw
+from automatic_cases import CASES, PLANS, Draw
 
 import minigrad
 from minigrad import heavy
@@ -22,14 +22,14 @@ from minigrad.compiler.runtime.pool import Pool
 from minigrad.compiler.runtime.products import Multiplier
 from minigrad.nn.recurrent import KINDS
 
-EXAMPLES = int(os.environ.get("MINIGRAD_EXAMPLES", "5"))
+EXAMPLES = int(os.environ.get("MINIGRAD_EXAMPLES", len(PLANS)))
 # Relative to the largest element. In float16 the same NumPy code runs, apart from inner float32.
 TOLERANCE = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-10}
 
 
 def outcome(name, seed, variant, nans, any_number):
     """A case's results, and the gradients of its leaves for a random upstream gradient."""
-    draw = Draw(f"{name} {seed}", variant, any_number, nans)
+    draw = Draw(name, seed, variant, any_number, nans)
     minigrad.manual_seed(seed)
     results = CASES[name](draw)
     if results[0].requires_grad:
@@ -75,7 +75,7 @@ def test_it_gives_what_numpy_gives(name, monkeypatch):
     monkeypatch.setattr(Pool, "_new", lambda pool, make: make())
     monkeypatch.setattr(shelf, "_made", lambda make: make())
 
-    for seed in range(EXAMPLES):
+    for seed in range(EXAMPLES * (5 if name == "product" else 1)):  # Whose sizes need no new code.
         monkeypatch.setattr(minigrad.threads, "count", 1 + seed % 3)
         for variant in range(2):  # A program made for one set of options must not serve another.
             if (unused := assert_same_as_numpy(name, seed, variant)) is not None:
@@ -88,7 +88,7 @@ def test_every_heavy_function_has_a_case(monkeypatch):
     monkeypatch.setattr(Call, "run", lambda call, _: reached.add(call.heavy))
     for name in CASES.keys() - KINDS.keys() - set(dir(minigrad.optim)):
         for seed in range(EXAMPLES):
-            CASES[name](Draw(f"{name} {seed}", 0, any_number=False))
+            CASES[name](Draw(name, seed, 0, any_number=False))
     assert [mark.function for mark in heavy.MARKS if mark not in reached] == []
 
 

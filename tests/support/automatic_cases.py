@@ -18,7 +18,20 @@ from minigrad.nn.utils import rnn
 from minigrad.ops import products
 from minigrad.scanning import plain
 
-DTYPES = ["float32"] * 8 + ["float64"] * 3 + ["float16"]
+# The seeds go through these in turn, since chance would leave some out of a few examples. Each has
+# a dtype, the rank of a picture, whether it is square, and where the size lies to the threshold.
+PLANS = [
+    ("float32", 2, True, "odd"),
+    ("float32", 2, False, "odd"),
+    ("float32", 1, False, "above"),
+    ("float64", 3, True, "odd"),
+    ("float32", 2, False, "at"),
+    ("float64", 2, False, "above"),
+    ("float32", 1, False, "odd"),
+    ("float32", 3, False, "above"),
+    ("float32", 2, True, "below"),
+    ("float16", 2, True, "above"),
+]
 
 
 class Draw:
@@ -27,10 +40,11 @@ class Draw:
     `nans` is a mask of places in the first input that are to hold NaN.
     """
 
-    def __init__(self, seed, variant, any_number, nans=None):
-        self.size, self.choice = random.Random(seed), random.Random(f"{seed} {variant}")
+    def __init__(self, name, seed, variant, any_number, nans=None):
+        self.size = random.Random(f"{name} {seed}")
+        self.choice = random.Random(f"{name} {seed} {variant}")
         self.values = np.random.default_rng(self.choice.getrandbits(32))
-        self.dtype = self.size.choice(DTYPES)
+        self.dtype, self.rank, self.square, self.place = PLANS[seed % len(PLANS)]
         kind = self.choice.choice(["Python", "Python", *KINDS])
         self.number = partial(as_kind, kind if any_number else "Python")
         self.nans, self.stray_nan = nans, self.choice.choice([None, None, None, 0, 1])
@@ -45,17 +59,20 @@ class Draw:
     def rows(self, threshold, each, fewest=1):
         """How many rows of `each` come just below a threshold, just reach it, or pass it."""
         enough = math.ceil(threshold / each)
-        above = [self.size.randint(enough, 3 * enough + 2) for _ in range(4)]
-        return max(self.size.choice([enough - 1, enough, enough + 1, *above]), fewest)
+        above = self.size.randint(enough + 1, 3 * enough)
+        counts = {"below": enough - 1, "at": enough, "above": above, "odd": max(above, 17) | 1}
+        return max(counts[self.place], fewest)
 
     def rows_for(self, name, each, fewest=1):
         return self.rows(max(x.least for x in heavy.MARKS if x.name == name), each, fewest)
 
     def sides(self, rank):
-        """Those of a sequence, a picture or a volume. Half of the time, they are all the same."""
+        """Those of a sequence, a picture or a volume."""
         low, high = {0: (0, 0), 1: (9, 300), 2: (7, 37), 3: (5, 19)}[rank]
         sides = [self.size.randint(low, high) for _ in range(rank)]
-        return sides[:1] * rank if self.size.random() < 0.5 else sides
+        if self.place == "odd" and rank < 3:
+            sides = [side + 10 | 1 for side in sides]
+        return sides[:1] * rank if self.square else sides
 
     def tensor(self, *shape, low=None, scale=1.0):
         """Normal numbers, or uniform ones from `low` on. All memory around them holds NaN."""
@@ -65,9 +82,10 @@ class Draw:
         if self.nans is not None and not self.inputs:
             values[self.nans] = np.nan
         x = minigrad.from_numpy(self.laid_out((values * scale).astype(self.dtype)))
-        x = x if self.size.random() < 0.2 else minigrad.Tensor._adopt(x._array)
+        if self.choice.random() < 0.8:  # The same memory, but not known to be shared with NumPy.
+            x = minigrad.Tensor._adopt(x._array)
         self.inputs.append(x)
-        if low is None and (len(self.inputs) == 1 or self.size.random() < 0.8):
+        if low is None and (len(self.inputs) == 1 or self.choice.random() < 0.7):
             self.leaves.append(x.requires_grad_())
         return x
 
@@ -129,8 +147,7 @@ CASES |= {name: partial(_pointwise, name, function) for name, function in POINTW
 
 def _pictures(draw, name, channels, kernels=1, size=1):
     """Each of their elements meets so many kernels of this size."""
-    rank = draw.size.choice([1, 2, 2, 2, 3])
-    sides = draw.sides(rank)
+    rank, sides = draw.rank, draw.sides(draw.rank)
     rows = draw.rows_for(name, channels * math.prod(sides) * kernels * size**rank, 2)
     return draw.tensor(rows, channels, *sides), rank
 
@@ -161,7 +178,7 @@ def transposed_convolution(draw):
 @case
 def max_pool(draw):
     x, rank = _pictures(draw, "max_pool", draw.size.randint(1, 6))
-    options = draw.option(2, 3), draw.option(None, 1, 2), draw.option(0, 1), draw.option(1, 1, 2)
+    options = draw.option(2, 3), draw.option(None, 1, 2), draw.option(0, 1, 1), draw.option(1, 1, 2)
     return [getattr(F, f"max_pool{rank}d")(x, *options, ceil_mode=draw.flag())]
 
 
@@ -173,7 +190,7 @@ def average_pool(draw):
 
 
 def _batch_norm(training, draw):
-    channels, sides = draw.size.randint(2, 17), draw.sides(draw.size.choice([0, 1, 2, 2, 2, 3]))
+    channels, sides = draw.size.randint(2, 17), draw.sides(0 if draw.place == "at" else draw.rank)
     rows = draw.rows_for("batch_norm", channels * math.prod(sides), 2)
     x, affine = draw.tensor(rows, channels, *sides), [draw.perhaps(channels) for _ in "wb"]
     running = [draw.tensor(channels, low=0.5) for _ in "mv"]
@@ -277,9 +294,10 @@ def _recurrent(kind, draw):
 
 CASES |= {kind: partial(_recurrent, kind) for kind in recurrent.KINDS}
 
+# A smaller `eps` would magnify the rounding of a gradient that weight decay all but cancels.
 SETTINGS = {
     "lr": [0.1, 0.03], "momentum": [0, 0.9], "dampening": [0, 0.2], "weight_decay": [0, 0.1],
-    "betas": [(0.9, 0.999), (0.5, 0.9)], "eps": [1e-6, 1e-2], "alpha": [0.99, 0.5],
+    "betas": [(0.9, 0.999), (0.5, 0.9)], "eps": [1e-3, 1e-2], "alpha": [0.99, 0.5],
     "rho": [0.9, 0.5], "lr_decay": [0, 0.1], "initial_accumulator_value": [0, 0.5],
     "amsgrad": [False, True], "centered": [False, True], "maximize": [False, True],
     "decoupled_weight_decay": [False, True],
