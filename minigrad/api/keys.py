@@ -18,12 +18,12 @@ def key_of(index: Any, shape: Shape) -> Key:
         return index, ...
     if type(index) is list:
         _check_list(index, shape)
-    parts = index if isinstance(index, tuple) else (index,)
-    key = tuple(map(_key_part, parts))
-    if any(map(_holds_bytes, parts)):
-        _check_bytes(parts, key, shape)
-    if is_basic(key) and ... not in key:
-        return (*key, ...)  # So that even a single element comes back as a view.
+    key = tuple(map(_key_part, index)) if isinstance(index, tuple) else (_key_part(index),)
+    if is_basic(key):
+        return key if ... in key else (*key, ...)  # So that even a single element is a view.
+    for part in key:
+        if _holds_bytes(part):
+            return _bytes_as_numbers(key, shape)
     return key
 
 
@@ -38,27 +38,28 @@ def _check_list(index: list[Any], shape: Shape) -> None:
 
 
 def _holds_bytes(part: Any) -> bool:
-    return getattr(part, "dtype", None) is dtypes.uint8 and not isinstance(part, np.generic)
+    return getattr(part, "dtype", None) is dtypes.uint8
 
 
-def _check_bytes(parts: Key, key: Key, shape: Shape) -> None:
+def _bytes_as_numbers(key: Key, shape: Shape) -> Key:
     """PyTorch reads bytes as a mask if they have a mask's shape. Others can only be numbers."""
-    widths = [part.ndim if _holds_bytes(part) else _width(x) for part, x in zip(parts, key)]
     axis = 0
-    for part, width in zip(parts, widths):
-        if _holds_bytes(part) and part.shape == shape[axis : axis + width]:
+    for part in key:
+        if _holds_bytes(part) and part.shape == shape[axis : axis + part.ndim]:
             raise IndexError(
                 f"a uint8 index of shape {part.shape} could be a mask or numbers. Say which, "
                 f"with bool() or long()."
             )
-        axis += len(shape) - sum(widths) if part is ... else width
+        axis += len(shape) - sum(map(_width, key)) if part is ... else _width(part)
+    return tuple(part.astype(dtypes.int64) if _holds_bytes(part) else part for part in key)
 
 
 def _width(part: Any) -> int:
-    """How many of a tensor's dimensions this part of a key stands for."""
+    """How many of a tensor's dimensions this part of a key stands for, if bytes are a mask."""
     if part is None or part is ...:
         return 0
-    return part.ndim if getattr(part, "dtype", None) is dtypes.boolean else 1
+    is_mask = _holds_bytes(part) or getattr(part, "dtype", None) is dtypes.boolean
+    return int(part.ndim) if is_mask else 1
 
 
 def _key_part(part: Any) -> Any:
@@ -70,7 +71,7 @@ def _key_part(part: Any) -> Any:
         bounds = (part.start, part.stop, part.step)
         return slice(*[None if bound is None else operator.index(bound) for bound in bounds])
     array = copy_to_array(part)  # A copy: backward needs the indices as they are now.
-    if array.dtype.kind == "b":
+    if array.dtype.kind == "b" or (_holds_bytes(array) and not isinstance(part, np.generic)):
         return array
     if array.dtype.kind == "f" and array.size:
         raise IndexError(f"indices must be integers or booleans, not {array.dtype}: use long()")
