@@ -8,7 +8,7 @@ that no longer fits, the node raises the same error as after any other change in
 import weakref
 import zlib
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -35,17 +35,25 @@ def export(array: Array, storage: Storage) -> Array:
         return array.view()
     # A view of an ordinary view points past it, to the memory's owner. One of this keeps it alive.
     view = np.asarray(memoryview(array))
-    storage.sharing.follow(view, array, _checksum(array) if storage.saved else None)
+    storage.sharing.follow(view, array, storage.saved)
+    storage.saved = False
     return view
 
 
-class _Export(NamedTuple):
-    view: weakref.ref[Any]
-    array: Array
-    checksum: int | None  # None if no node had saved the memory.
+class _Checksum:
+    """The state of some memory at the time when it was exported."""
 
-    def has_changed(self) -> bool:
-        return self.checksum is not None and self.checksum != _checksum(self.array)
+    def __init__(self, array: Array, sharing: "Sharing") -> None:
+        self.array, self.sharing, self.value = array, weakref.ref(sharing), _crc(array)
+        self.time = last_write[0] = tick()
+
+    def fails(self) -> bool:
+        return self.value != _crc(self.array)
+
+    def __del__(self) -> None:
+        """Nothing can write through its exports any more, so the verdict is final."""
+        if (sharing := self.sharing()) is not None and self.fails():
+            sharing.written = max(sharing.written, self.time)
 
 
 class Sharing:
@@ -53,32 +61,36 @@ class Sharing:
 
     def __init__(self, for_good: bool) -> None:
         self.for_good = for_good
-        self._exports: dict[int, _Export] = {}  # By the time at which each was made.
-        self._written = 0  # When the latest export was made that has ended, and was written to.
+        self.written = 0  # The time of the latest checksum that has failed for good.
+        self._exports: dict[int, tuple[weakref.ref[Any], _Checksum | None]] = {}
+        self._latest: _Checksum | None = None  # None for as long as no node has saved the memory.
 
     def __bool__(self) -> bool:
         return self.for_good or bool(self._exports)
 
-    def follow(self, view: Array, array: Array, checksum: int | None) -> None:
-        """Count `view`, which the user is about to get, among the exports until it is gone."""
-        time = last_write[0] = tick()
-        self._exports[time] = _Export(weakref.ref(view, lambda _: self._end(time)), array, checksum)
+    def follow(self, view: Array, array: Array, saved: bool) -> None:
+        """Count `view` among the exports until it is gone.
 
-    def _end(self, time: int) -> None:
-        if self._exports[time].has_changed():
-            self._written = max(self._written, time)
-        del self._exports[time]
+        A checksum serves again unless a node has `saved` the memory since. Otherwise, a loop over
+        `x.numpy()[i]` would read all of `x` on every turn.
+        """
+        latest = self._latest
+        if saved or (latest is not None and _place(latest.array) != _place(array)):
+            self._latest = _Checksum(array, self)
+        forget = partial(self._exports.pop, id(view))
+        self._exports[id(view)] = weakref.ref(view, forget), self._latest
 
     def wrote_since(self, time: int) -> bool:
         """Whether NumPy has changed what a node saved at this time."""
-        later = [export for made, export in list(self._exports.items()) if made > time]
-        return self._written > time or any(export.has_changed() for export in later)
+        checksums = {self._latest, *[checksum for _, checksum in list(self._exports.values())]}
+        later = [x for x in checksums if x is not None and x.time > time]
+        return self.written > time or any(x.fails() for x in later)
 
     def copy_of(self, array: Array) -> Array:
         """Nodes share a copy while the values stay the same, as a weight's do in a long loop."""
         if type(array) is not np.ndarray:
             return array.copy()
-        place = array.size >= MANY and (array.ctypes.data, array.shape, array.strides)
+        place = array.size >= MANY and _place(array)
         copy = _latest_copies.get(place) if place else None
         if copy is None or copy.dtype != array.dtype or (_bits(copy) != _bits(array)).any():
             copy = array.copy("K")
@@ -99,5 +111,9 @@ def _bits(array: Array) -> Array:
     return array.view(f"u{array.itemsize}")
 
 
-def _checksum(array: Array) -> int:
+def _place(array: Array) -> tuple[Any, ...]:
+    return array.ctypes.data, array.shape, array.strides
+
+
+def _crc(array: Array) -> int:
     return zlib.crc32(array.ravel("K"))

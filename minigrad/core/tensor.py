@@ -52,7 +52,7 @@ class Storage:
     """The memory behind a tensor and all of its views: it knows when it was last written."""
 
     written = 0
-    saved = False  # Whether a node has kept any of it for a backward pass.
+    saved = False  # Whether a node has kept any of it since NumPy was last given it.
     sharing: Any = None  # True while NumPy can write to it unseen: see `sharing.py`.
     label: Any = None  # For `study`: a name and its array, since a graph keeps no constant Tensor.
 
@@ -61,8 +61,10 @@ class Storage:
 
     def save(self, array: Array) -> Array:
         """What a node keeps of `array`: a copy only if a write to it could go unnoticed."""
+        if self.sharing:
+            return self.sharing.copy_of(array)
         self.saved = True
-        return self.sharing.copy_of(array) if self.sharing else array
+        return array
 
     def changed_since(self, time: int) -> bool:
         return self.written > time or (self.sharing is not None and self.sharing.wrote_since(time))

@@ -9,6 +9,7 @@ from twins import assert_twins
 
 import minigrad
 from minigrad import nn, study
+from minigrad.core import sharing
 from minigrad.nn import functional as F
 
 
@@ -115,6 +116,20 @@ def test_a_write_to_memory_that_was_shared_afterwards_is_an_error(name, kept):
     # Neither reading nor an earlier write is one.
     expected = gradient(USES[name], x.clone())
     assert_close(gradient(USES[name], x, lambda: (x.numpy().sum(), arrays.clear())), expected)
+
+
+def test_each_part_is_guarded_but_read_only_once(monkeypatch):
+    x, reads = minigrad.ones(3, 4), []
+    loss = (x * minigrad.ones(4, requires_grad=True)).sum()
+    monkeypatch.setattr(
+        sharing, "_crc", lambda part, real=sharing._crc: reads.append(1) or real(part)
+    )
+    assert sum(x.numpy()[0, 0] for _ in range(50)) == 50 and len(reads) == 1
+    loss.backward(retain_graph=True)
+    x[1].numpy()[0] = 5
+    x[2].numpy()
+    with pytest.raises(RuntimeError, match="changed in place"):
+        loss.backward()
 
 
 def test_a_saved_result_is_guarded_too():
