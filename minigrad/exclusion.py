@@ -13,17 +13,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 
-def fork_safe_lock() -> threading.RLock:
-    """A lock for the life of the process, which `os.fork` waits for.
+def fork_safe_lock(fork_waits: bool = True) -> threading.RLock:
+    """A lock for the life of the process, which is free in a forked child.
 
     A child has none of its parent's other threads, so it could never get a lock that one held.
+    `os.fork` waits for the newest lock first. So if a thread may ask for this lock while it holds
+    an older one, the fork must not wait for it.
     """
-    lock = threading.RLock()
-    if hasattr(os, "register_at_fork"):
+    lock: Any = threading.RLock()
+    if hasattr(os, "register_at_fork") and fork_waits:
         os.register_at_fork(
             before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
         )
-    return lock
+    elif hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lock._at_fork_reinit)
+    return lock  # type: ignore[no-any-return]
 
 
 _building = fork_safe_lock()

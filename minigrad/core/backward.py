@@ -18,7 +18,8 @@ Starts: TypeAlias = list[tuple[Tensor, Any]]
 Wanted: TypeAlias = Mapping[Source, list[Tensor]] | None
 Deliver: TypeAlias = Callable[[Tensor, Array, set[int]], None]
 
-_adding = fork_safe_lock()  # Threads that share a leaf must not lose each other's sums.
+# Threads that share a leaf must not lose each other's sums.
+_adding = fork_safe_lock(fork_waits=False)
 
 
 def flow(

@@ -106,14 +106,17 @@ def test_handlers_and_finalizers_wait_while_a_layer_is_traced(monkeypatch):
 
 
 @on_unix
-def test_a_child_that_is_forked_while_a_layer_compiles_carries_on():
-    script = """
-import os, signal, threading, time, minigrad
+@pytest.mark.parametrize("stage", ["halves.backward", "machine.machine_code"])
+def test_a_child_that_is_forked_while_a_layer_compiles_carries_on(stage):
+    script = f"""
+import faulthandler, os, signal, threading, time, minigrad
 from minigrad.compiler.cpu import machine
-compiling, real = threading.Event(), machine.machine_code
+from minigrad.compiler.nodes import halves
+faulthandler.dump_traceback_later(100, exit=True)
+compiling, real = threading.Event(), {stage}
 minigrad.ones(200, 200).sigmoid()
-machine.machine_code = lambda *args: compiling.set() or time.sleep(0.3) or real(*args)
-threading.Thread(target=minigrad.ones(200, 200).erf).start()
+{stage} = lambda *args, **named: compiling.set() or time.sleep(0.3) or real(*args, **named)
+threading.Thread(target=minigrad.ones(200, 200, requires_grad=True).erf).start()
 assert compiling.wait(60)
 if not os.fork():
     signal.alarm(60)
