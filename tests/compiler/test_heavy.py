@@ -1,6 +1,7 @@
 """Large layers and optimizer steps compile by themselves, and behave as the plain ops do."""
 
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -207,6 +208,17 @@ def test_sizes_that_keep_changing_share_a_few_programs(monkeypatch):
         F.softmax(minigrad.ones(10 * length, length), 1)
     assert len(shelf._programs) == 3
     assert all(n <= rounded(n) <= n * 9 / 8 for n in range(1, 5000))
+
+
+def test_no_memory_is_kept_for_each_length():
+    norm, x = nn.BatchNorm1d(2), minigrad.ones(32, 2, 2048)
+    norm(x[..., :2001])
+    tracemalloc.start()
+    for length in range(2002, 2042):
+        norm(x[..., :length])
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < x.numpy().nbytes
 
 
 def test_the_same_call_gives_the_same_bits_whatever_was_thrown_out(monkeypatch):

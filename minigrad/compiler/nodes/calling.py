@@ -93,13 +93,14 @@ class Call:
 
         # What fills up each input's last block. None for one that all blocks share.
         self.fills = [heavy.fill, *[0 if x.has_rows else None for x in fittings[1:]]]
-        self.masks = []
+        # A mask is as large as an input, and there may be thousands of calls. So none keeps one.
+        self.masks: list[Fitting] = []
         if heavy.masked is not None:
             masked = self.fittings[places.index(heavy.masked)]
             if masked.flat != masked.padded:
-                self.masks.append(masked.mask(patterns[heavy.masked], self.dtype))
+                self.masks.append(masked.of_mask(patterns[heavy.masked]))
                 self.fills.append(1 if masked.has_rows else None)
-        padded = [x.padded for x in self.fittings] + [mask.shape for mask in self.masks]
+        padded = [x.padded for x in self.fittings + self.masks]
         self.shapes = tuple(
             (self.each, *shape[1:]) if self.each and fill is not None else shape
             for shape, fill in zip(padded, self.fills)
@@ -130,7 +131,7 @@ class Call:
             fitting.pad(array, fill or 0)
             for array, fitting, fill in zip(values, self.fittings, self.fills)
         ]
-        arrays += self.masks
+        arrays += [mask.pad(np.ones((), self.dtype)) for mask in self.masks]
         traced = shelf.fetch((self.key, dtypes.default, *tracked), lambda: self._traced(tracked))
         if traced is None or (outputs := traced.forward(arrays, self.blocks)) is None:
             return None

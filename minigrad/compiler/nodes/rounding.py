@@ -94,13 +94,13 @@ class Fitting(NamedTuple):
             array = np.asarray(array[self._real], order="C")
         return array if array.shape == self.whole else array.reshape(self.whole)
 
-    def mask(self, pattern: str, dtype: np.dtype[np.generic]) -> Array:
-        """1 for what is real and 0 for padding. An axis that is never padded has size 1."""
+    def of_mask(self, pattern: str) -> "Fitting":
+        """That of a mask of the real elements. An axis that is never padded has size 1."""
         varies = [letter == "*" or letter.isupper() for letter in pattern[-len(self.flat) :]]
         flat, padded = (
             [n if v else 1 for n, v in zip(s, varies)] for s in (self.flat, self.padded)
         )
-        return Fitting(tuple(flat), tuple(flat), tuple(padded)).pad(np.ones(flat, dtype))
+        return Fitting(tuple(flat), tuple(flat), tuple(padded))
 
     @property
     def _real(self) -> tuple[slice, ...]:
