@@ -13,8 +13,9 @@ from public_ops import OPS
 from random_programs import SCOPE, Program
 
 import minigrad
-from minigrad import nn, optim
+from minigrad import distributions, nn, optim
 from minigrad.optim import lr_scheduler
+from minigrad.vision import transforms
 
 # These are data, whose own dtype counts, as in PyTorch. `max` also tells a tensor from a dimension.
 DATA = {"data", "fill_value", "other"}
@@ -182,3 +183,29 @@ def test_clipping(clip):
         return x.grad
 
     assert_any_kind_will_do(clipped, [0.5])
+
+
+TRANSFORMS = {
+    "ColorJitter": (0.5, 0.5, 0.5, 0.25), "GaussianBlur": (3, 0.5), "RandomGrayscale": (0.5,),
+    "Normalize": (0.5, 0.25), "CenterCrop": (3,), "Pad": (2, 1), "RandomCrop": (4, 1),
+    "RandomErasing": (1.0,), "RandomResizedCrop": (4,), "Resize": (4,), "RandomRotation": (30.0,),
+    "RandomAffine": (30.0, (0.25, 0.25), (0.5, 2.0), 5.0),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_transforms(name):
+    kind = getattr(transforms, name)
+    assert_any_kind_will_do(kind, TRANSFORMS[name], use=lambda each: each(minigrad.rand(3, 6, 7)))
+
+
+@pytest.mark.parametrize("name", ["Normal", "Uniform", "Bernoulli"])
+def test_distributions(name):
+    """Their parameters are data, so a tensor or an array keeps its dtype."""
+    for kind in "NumPy", "narrow NumPy", "Fraction":
+        samples = []
+        for each in kind, "Python":
+            minigrad.manual_seed(0)
+            parameters = as_kind(each, [0.25] if name == "Bernoulli" else [0.25, 2.0])
+            samples.append(getattr(distributions, name)(*parameters).sample(as_kind(each, [3])))
+        assert_close(*samples)

@@ -12,6 +12,7 @@ from ..api import ShapeError, Tensor, as_operand, no_grad
 from ..api.call_marks import mark_call
 from ..api.creation import tensor
 from ..api.functions import broadcast_tensors
+from ..api.operands import plain
 from ..core.dtypes import get_default_dtype
 from ..core.tensor import tick
 from ..ops.dialect import Shape, require
@@ -109,7 +110,8 @@ def broadcast_all(*values: Any) -> list[Tensor]:
     floats = [x.dtype for x in values if isinstance(x, Tensor) and x.is_floating_point()]
     dtype = floats[0] if floats else get_default_dtype()
     parts = [
-        tensor(x, dtype=dtype) if isinstance(x, int | float) else as_operand(x) for x in values
+        tensor(x, dtype=dtype) if isinstance(plain(x), int | float) else as_operand(x)
+        for x in values
     ]
     return list(broadcast_tensors(*parts))
 
