@@ -207,3 +207,8 @@ def test_composed_functions_at_the_ends_of_their_range():
 
     a, b = (minigrad.tensor(x, dtype=minigrad.int8) for x in ([-128, -128, 7], [93, -93, -128]))
     assert_compiles(function, minigrad.tensor([89.0, -89.0]), a, b)
+
+
+def test_overlapping_windows_of_booleans_do_not_cancel():
+    fold = minigrad.nn.Fold((1, 4), (1, 2))
+    assert_compiles(fold, minigrad.ones(1, 2, 3, dtype=minigrad.bool))

@@ -294,7 +294,9 @@ def _may_share_memory(a: Any, b: Any) -> bool:
 
 
 @translates(windows.from_windows)
-def _from_windows(trace: Trace, out: Array, x: Tracer, window: Any, shape: Shape) -> Value:
+def _from_windows(trace: Trace, out: Array, x: Tracer, window: Any, shape: Shape) -> Value | None:
+    if out.dtype.kind == "b":  # NumPy's sum of booleans is their `or`, but LLVM's is their `xor`.
+        return None
     args = [trace.value(np.zeros_like(out)), x.value]
     return trace.program.add("add_to", args, shape, out.dtype, (View("windows", window),))
 
