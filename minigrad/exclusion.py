@@ -10,6 +10,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 
@@ -39,8 +41,15 @@ def uninterrupted() -> Iterator[None]:
 
     The block must run none of the user's code, which might wait for another thread.
     """
-    with _signals_deferred(), _building, no_collections():
+    with signals_deferred(), _building, no_collections():
         yield
+
+
+@cache
+@uninterrupted()
+def from_compiler(module: str, name: str) -> Any:
+    """Import a part of the compiler on first use, so that nobody else finds it half imported."""
+    return getattr(import_module(f".compiler.{module}", __package__), name)
 
 
 @contextmanager
@@ -56,10 +65,17 @@ def no_collections() -> Iterator[None]:
 
 
 @contextmanager
-def _signals_deferred() -> Iterator[None]:
+def signals_deferred() -> Iterator[None]:
     """The user's handlers run after the block, as they do after a long call of native code."""
     arrived: list[int] = []
     handlers = _users_handlers()
+
+    def defer(number: int, _: Any) -> None:
+        arrived.append(number)
+
+    def restore(number: int) -> None:
+        if signal.getsignal(number) is defer:  # Or else the block has set a handler of its own.
+            signal.signal(number, handlers[number])
 
     def deliver() -> None:
         for number in dict.fromkeys(arrived):
@@ -68,9 +84,9 @@ def _signals_deferred() -> Iterator[None]:
     with ExitStack() as afterwards:
         afterwards.callback(deliver)
         with suppress(ValueError):  # This is not the main thread, so no handler interrupts it.
-            for number, handler in handlers.items():
-                signal.signal(number, lambda number, _: arrived.append(number))
-                afterwards.callback(signal.signal, number, handler)
+            for number in handlers:
+                signal.signal(number, defer)
+                afterwards.callback(restore, number)
         yield
 
 

@@ -7,14 +7,14 @@ gives the same bits.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from . import stance
 from .core.tensor import DOUBLE, FLOAT, mode
-from .exclusion import uninterrupted
+from .exclusion import from_compiler
 from .ops import products
 from .ops.dialect import Array, Shape
 
@@ -55,20 +55,11 @@ def _large_product(a: Array, b: Array, bias: Array | None) -> Array | None:
         return None
     if not (a.flags.aligned and b.flags.aligned):
         return None
-    multiply = _machine_code()[1]
+    multiply = from_compiler("runtime.products", "multiply")
     if type(bias) is np.ndarray and bias.shape == b.shape[-1:] and bias.dtype is dtype:
         return multiply(a, b, np.ascontiguousarray(bias))
     out = multiply(a, b, None)
     return out if out is None or bias is None or (type(bias) is int and not bias) else out + bias
-
-
-@cache
-@uninterrupted()
-def _machine_code() -> tuple[Callable[..., Any], Callable[..., Array]]:
-    from .compiler.nodes.calling import call_compiled
-    from .compiler.runtime.products import multiply
-
-    return call_compiled, multiply
 
 
 products.large_ways.append(_large_product)
@@ -111,7 +102,7 @@ def heavy(
         def choose(*inputs: Any, **options: Any) -> Any:
             size = inputs[0]._array.size if work is None else work(*inputs, **options)
             if size >= marked.least and may_compile():
-                result = _machine_code()[0](marked, inputs, options)
+                result = from_compiler("nodes.calling", "call_compiled")(marked, inputs, options)
                 if result is not None:
                     return result
             return function(*inputs, **options)

@@ -44,9 +44,7 @@ def test_imports_point_one_way():
     for path in SOURCES:
         own = path.relative_to(ROOT).with_suffix("").parts[1]
         wrong |= {(own, used) for used in parts_used(path) - {own} if RANK[used] >= RANK[own]}
-    doors = {
-        (part, "compiler") for part in ("compiling", "heavy", "optim", "scanning", "stance")
-    }  # On first use.
+    doors = {("stance", "compiler")}  # On first use. The others go through `from_compiler`.
     assert wrong == doors | {("core", "ops"), ("ops", "core")}  # Those two are one layer.
 
 

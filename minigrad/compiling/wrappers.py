@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from .. import stance
 from ..core.tensor import mode
+from ..exclusion import from_compiler
 from ..nn import Module
 
 P = ParamSpec("P")
@@ -23,10 +24,9 @@ class CallCounts(NamedTuple):
 
 class CompiledFunction(Generic[P, R]):
     def __init__(self, function: Callable[P, R], fullgraph: bool = False) -> None:
-        from ..compiler.capture.programs import Programs  # With it comes LLVM, which is heavy.
-
         name = getattr(function, "__name__", None) if not isinstance(function, Module) else None
-        programs = Programs(function, name or type(function).__name__, fullgraph)
+        kind = from_compiler("capture.programs", "Programs")
+        programs = kind(function, name or type(function).__name__, fullgraph)
         own = {"__wrapped__": function, "_programs": programs}
         own |= {"__doc__": function.__doc__, "__module__": getattr(function, "__module__", None)}
         for key, value in own.items():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +16,7 @@ from ..api.operands import setting
 from ..core.dtypes import float32
 from ..core.tensor import mode
 from ..core.views import memory_of
-from ..exclusion import uninterrupted
+from ..exclusion import from_compiler
 from ..heavy import LARGE, may_compile
 from ..nn.module import zeroed
 from ..ops.dialect import Array
@@ -115,7 +114,7 @@ class Optimizer:
                 group = group | {"lr": group["lr"]._array.reshape(())}
             # Each array of state costs NumPy several more passes over memory.
             elif size * (1 + len(names)) ** 2 >= 2 * LARGE and self._may_compile():
-                jobs = _update_compiled()(self, group, names, jobs)
+                jobs = from_compiler("nodes.updates", "update_compiled")(self, group, names, jobs)
             for job in jobs:
                 if names:
                     self.update(group, job[0], job[1], **dict(zip(names, job[2:])))
@@ -206,14 +205,6 @@ class Optimizer:
             lines.append(f"Parameter Group {number}")
             lines += [f"    {name}: {group[name]}" for name in sorted(group) if name != "params"]
         return "\n".join([*lines, ")"])
-
-
-@cache
-@uninterrupted()
-def _update_compiled() -> Callable[..., list[list[Array]]]:
-    from ..compiler.nodes.updates import update_compiled
-
-    return update_compiled
 
 
 def _with_python_numbers(group: Group) -> Group:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..api import ShapeError, as_operand, cat
 from ..api.creation import zeros
+from ..exclusion import from_compiler
 from ..trees import changed, leaves, matched
 from .plain import Steps, Tensors, Turn, check_alike, plain_steps, worth_compiling
 
@@ -37,8 +38,7 @@ def scan(
     parts: list[Steps] = [] if rows else [_no_steps(step, carry, inputs)]
     while rows:
         if len(parts) < TRIES and worth_compiling(len(rows), carry):
-            from ..compiler.capture.scans import compiled_steps
-
+            compiled_steps = from_compiler("capture.scans", "compiled_steps")
             part = compiled_steps(step, carry, inputs, rows)
             parts.append(part or plain_steps(step, carry, inputs, rows[:1]))
         else:
@@ -51,8 +51,7 @@ def scan(
 
 
 def _no_steps(step: Turn, carry: Tensors, xs: Tensors) -> Steps:
-    from ..compiler.capture.rehearsal import rehearsed
-
+    rehearsed = from_compiler("capture.rehearsal", "rehearsed")
     row = [(x.shape[1:], x.dtype) for x in xs]
     forms, outline = rehearsed(step, [(x.shape, x.dtype) for x in carry], row)
     outputs = [zeros((0, *shape), dtype=dtype) for shape, dtype in forms]

@@ -106,6 +106,25 @@ def test_handlers_and_finalizers_wait_while_a_layer_is_traced(monkeypatch):
 
 
 @on_unix
+def test_a_handler_that_comes_while_the_compiler_is_imported():
+    script = """
+import signal, sys, minigrad
+
+def work(*_):
+    print(minigrad.scan(lambda h, _: (h + 1, None), 0.0, length=20)[0].item())
+
+def interrupt(event, args):
+    if event == "import" and args[0].endswith("lone_scans"):
+        signal.raise_signal(signal.SIGUSR1)
+
+signal.signal(signal.SIGUSR1, work)
+sys.addaudithook(interrupt)
+work()
+"""
+    assert python(script) == ["20.0", "20.0"]
+
+
+@on_unix
 @pytest.mark.parametrize("stage", ["halves.backward", "machine.machine_code"])
 def test_a_child_that_is_forked_while_a_layer_compiles_carries_on(stage):
     script = f"""

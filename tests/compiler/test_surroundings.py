@@ -215,6 +215,22 @@ def test_a_signals_handler_is_no_part_of_the_function():
     assert_ran(compiled, machine_code=2)
 
 
+def test_a_handler_that_interrupts_the_watcher_works_on_real_tensors(monkeypatch):
+    seen, real = [], stack.Frame.__init__
+
+    def interrupted(*args):
+        signal.raise_signal(signal.SIGINT)
+        real(*args)
+
+    monkeypatch.setattr(stack.Frame, "__init__", interrupted)
+    before = signal.signal(signal.SIGINT, lambda *_: seen.append((-X).tolist()))
+    try:
+        minigrad.compile(lambda x: x.tanh(), fullgraph=True)(X)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert seen == [(-X).tolist()]
+
+
 def test_switching_tracing_off_is_refused():
     with pytest.raises(CompileError, match="settrace"):
         minigrad.compile(lambda x: sys.settrace(None), fullgraph=True)(X)

@@ -73,7 +73,7 @@ def test_it_gives_what_numpy_gives(name, monkeypatch):
         watch(monkeypatch, owner, method, lambda code, _: ran.append(code))
     # NumPy would quietly stand in for whatever failed to compile.
     monkeypatch.setattr(Pool, "_new", lambda pool, make: make())
-    monkeypatch.setattr(shelf, "_made", lambda make: make())
+    monkeypatch.setattr(shelf, "made", lambda make: make())
 
     for seed in range(EXAMPLES * (5 if name == "product" else 1)):  # Whose sizes need no new code.
         monkeypatch.setattr(minigrad.threads, "count", 1 + seed % 3)

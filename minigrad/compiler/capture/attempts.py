@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from ...exclusion import fork_safe_lock, no_collections
+from ...exclusion import fork_safe_lock, no_collections, signals_deferred
 from .recording import Capture, Lessons
 
 T = TypeVar("T")
@@ -29,6 +29,7 @@ class Failure(NamedTuple):
     error: Exception
 
 
+@signals_deferred()  # A handler would find tracing arrays in its tensors.
 @no_collections()  # They would go through all that compiling makes, and find little.
 def attempted(
     lessons: Lessons, run: Callable[[Capture], None], finish: Callable[[Capture], T]

@@ -7,7 +7,6 @@ hold, or swaps an operand for an object that does the work by way of the guards.
 from __future__ import annotations
 
 import collections
-import inspect
 import sys
 import types
 from collections.abc import Callable
@@ -39,15 +38,6 @@ class Running(stack.Frame):
         self.under_way = range(0)  # The offsets of that instruction.
         self.stepped = False  # Whether Python has reported any.
         self.other: Any = None  # What a debugger or a coverage tool follows this frame with.
-
-    def arguments(self) -> list[Any]:
-        """The positional ones, at the start of the call."""
-        code = self.code
-        given = [self[place] for place in range(code.co_argcount)]
-        if code.co_flags & inspect.CO_VARARGS:
-            rest = self[code.co_argcount + code.co_kwonlyargcount]
-            given += rest if type(rest) is tuple else ()
-        return given
 
 
 class Instructions:

@@ -96,8 +96,6 @@ class Watcher:
         if origin is origins.STANDARD and not theirs:
             return None
         running = Running(frame, origin)
-        if any(x is caller for x in running.arguments()):
-            return self._aside_until_return()  # Only a signal's handler is given its caller.
         if origin is origins.USER:
             running.other = self._tell(self._other, frame, "call", None)
         frame.f_trace_lines = running.other is not None

@@ -13,21 +13,19 @@ _ABSENT = object()
 
 
 def fetch(key: Hashable, make: Callable[[], T]) -> T | None:
-    """What `make` returns, or None if it fails. The caller then lets NumPy do the work, which
-    also raises the usual error if the call itself was at fault.
-
-    What is thrown out is made again, the same, so no result depends on what is here.
-    """
+    """What is thrown out is `made` again, the same, so no result depends on what is here."""
     key = key, threads.count
     if (found := _programs.pop(key, _ABSENT)) is _ABSENT:
-        found = _made(make)
+        found = made(make)
         _make_room()
     _programs[key] = found
     return found  # type: ignore[no-any-return]
 
 
 @uninterrupted()
-def _made(make: Callable[[], T]) -> T | None:
+def made(make: Callable[[], T]) -> T | None:
+    """What `make` returns, or None if it fails. The caller then lets NumPy do the work, which
+    also raises the usual error if the call itself was at fault."""
     try:
         return make()
     except Exception:

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...core.tensor import DOUBLE, FLOAT
-from ...exclusion import uninterrupted
 from ...ops.dialect import Array
 from ..capture.guards import Guards
 from ..program.symbols import Symbol, is_number
@@ -57,12 +56,10 @@ def _updated(optimizer: Any, group: Any, names: tuple[str, ...], jobs: list[Job]
     for read_settings, launcher in variants:
         if (numbers := read_settings(group)) is not None:
             return launcher(arrays + numbers) is not None
-    try:
-        with uninterrupted():
-            read_settings, launcher = _traced(optimizer.update, group, names, jobs)
-    except Exception:  # If the settings are at fault, NumPy will say how.
+    if (traced := shelf.made(lambda: _traced(optimizer.update, group, names, jobs))) is None:
         return False
-    variants.append((read_settings, launcher))
+    read_settings, launcher = traced
+    variants.append(traced)
     return launcher(arrays + read_settings(group)) is not None
 
 
