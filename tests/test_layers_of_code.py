@@ -33,6 +33,8 @@ def imports(path):
         elif isinstance(node, ast.ImportFrom):
             module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             yield from (f"{module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", None) == "from_compiler":
+            yield ".".join(["minigrad.compiler", *map(ast.literal_eval, node.args)])
 
 
 def parts_used(path):
@@ -44,7 +46,8 @@ def test_imports_point_one_way():
     for path in SOURCES:
         own = path.relative_to(ROOT).with_suffix("").parts[1]
         wrong |= {(own, used) for used in parts_used(path) - {own} if RANK[used] >= RANK[own]}
-    doors = {("stance", "compiler")}  # On first use. The others go through `from_compiler`.
+    on_first_use = "compiling", "heavy", "optim", "scanning", "stance"
+    doors = {(part, "compiler") for part in on_first_use}
     assert wrong == doors | {("core", "ops"), ("ops", "core")}  # Those two are one layer.
 
 

@@ -222,7 +222,7 @@ def _python_numbers(value: Any) -> Any:
 
 def check_numbers(group: Group, *names: str) -> None:
     for name in names:
-        number = is_one_number(group[name]) or isinstance(group[name], Tensor)
+        number = is_one_number(group[name]) or (name == "lr" and isinstance(group[name], Tensor))
         if not (number and group[name] >= 0):
             raise ValueError(f"{name} must be a number, 0 or more, but is {group[name]!r}")
 

@@ -130,6 +130,13 @@ def test_a_learning_rate_may_be_any_kind_of_number(name, options, kind):
     assert_same(train(minigrad, *other, range(3)), train(minigrad, *plain, range(3)), atol=1e-6)
 
 
+def test_only_the_learning_rate_may_be_a_tensor_with_dimensions():
+    params = [minigrad.ones(1, requires_grad=True)]
+    optim.SGD(params, lr=minigrad.ones(1))
+    with pytest.raises(ValueError, match="weight_decay must be a number"):
+        optim.SGD(params, weight_decay=minigrad.ones(1))
+
+
 def test_named_parameters_are_taken_too():
     layer = nn.Linear(1, 1, bias=False)
     (param,) = optim.SGD(layer.named_parameters()).param_groups[0]["params"]
