@@ -82,6 +82,8 @@ class Sharing:
 
     def wrote_since(self, time: int) -> bool:
         """Whether NumPy has changed what a node saved at this time."""
+        if self._latest is None or self._latest.time <= time:  # Then no checksum is any later.
+            return False
         checksums = {self._latest, *[checksum for _, checksum in list(self._exports.values())]}
         later = [x for x in checksums if x is not None and x.time > time]
         return self.written > time or any(x.fails() for x in later)

@@ -279,7 +279,8 @@ class Module:
             )
         for module, shaped in lazy.items():
             module._take_shapes(shaped)
-        own = self.state_dict()
+        if lazy:  # Their tensors have new memory.
+            own = self.state_dict()
         with no_grad():
             # Copy first: the values may be this module's own, under other names.
             for name, value in [(name, value.clone()) for name, value in given.items()]:

@@ -12,8 +12,10 @@ from ...api.operands import plain
 from ...core import dtypes
 from ...core.op import Op
 from ...core.tensor import DOUBLE, FLOAT, Storage, Tensor, mode
+from ...exclusion import try_building
 from ...ops.dialect import Shape
 from ...ops.memory import keep_freed_memory
+from ...trees import changed
 from . import shelf
 from .halves import Traced, has_replaced_methods, tracing
 from .node import CompiledNode, Saved, first_of
@@ -58,7 +60,7 @@ class Call:
         dtype: Any,
         tensors: Any,
     ) -> None:
-        options = _with_plain_numbers(options)
+        options = changed(options, _plain_option)
         empty = any(shape and 0 in shape for shape in shapes)
         if dtype not in (FLOAT, DOUBLE) or empty:
             raise ValueError("only floats with elements are compiled")
@@ -118,15 +120,17 @@ class Call:
         given = [next(left) if present else None for present in self.present]
         return self.heavy.function(*given, *left, **self.options)
 
-    def _traced(self, tracked: list[bool]) -> Traced:
+    def _traced(self, tracked: list[bool]) -> Traced | None:
         arrays = [np.ones(shape, self.dtype) for shape in self.shapes]
         tracked = tracked + [False] * len(self.masks)
-        return Traced(self.plain, self.tensors, arrays, tracked, self.fills if self.each else None)
+        fills = self.fills if self.each else None
+        return try_building(lambda: Traced(self.plain, self.tensors, arrays, tracked, fills))
 
     def run(self, inputs: list[Any]) -> Any:
         recording = mode.recording
         tracked = [recording and x._requires_grad for x in inputs]
-        values = [x._storage.save(x._array) if any(tracked) else x._array for x in inputs]
+        saving = any(tracked)
+        values = [x._storage.save(x._array) if saving else x._array for x in inputs]
         arrays = [
             fitting.pad(array, fill or 0)
             for array, fitting, fill in zip(values, self.fittings, self.fills)
@@ -157,11 +161,8 @@ def _rows_in_a_block(fittings: list[Fitting], result: Shape) -> int | None:
     return rows_in_a_block(fittings[0].flat[0], max(rows), shared)
 
 
-def _with_plain_numbers(x: Any) -> Any:
+def _plain_option(x: Any) -> Any:
     """Equal options share a plan, so np.int64(2) must give the plan that 2 does."""
-    if isinstance(x, tuple):
-        parts = list(map(_with_plain_numbers, x))
-        return type(x)(*parts) if hasattr(x, "_fields") else tuple(parts)
     if x is not None and not isinstance(x := plain(x), str | int | float):
         raise TypeError("only plain options are compiled")
     return x

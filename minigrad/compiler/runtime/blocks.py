@@ -27,28 +27,31 @@ class BlockLauncher(Launcher):
     def __init__(self, program: Program, fills: Sequence[float | None]) -> None:
         super().__init__(program)
         self.fills = {x: fill for x, fill in zip(program.inputs, fills) if fill is not None}
+        # For each input that comes in blocks: its place, the size of a block, and what fills it.
+        self._moving: list[tuple[int, int, float]] = []
 
     def _compiled(self) -> Executable:
         if any(value.op == "call" for value in self.program.live()):
-            return super()._compiled()
-        return BlockExecutable(self.program, self.fills, self.threads)
+            executable = super()._compiled()
+        else:
+            executable = BlockExecutable(self.program, self.fills, self.threads)
+        given = zip(executable.given_places, executable.given)
+        self._moving = [(place, x.size, self.fills[x]) for place, x in given if x in self.fills]
+        return executable
 
     def _run(
         self, executable: Executable, inputs: Sequence[Array], blocks: int
     ) -> list[Array] | None:
         """Each output has a first axis of blocks."""
         outputs = [np.empty((blocks, *shape), dtype) for shape, dtype in self.forms]
-        # For each input that comes in blocks: its place, the size of a block, and what fills it.
-        given = zip(executable.given_places, executable.given)
-        moving = [(place, x.size, self.fills[x]) for place, x in given if x in self.fills]
         if isinstance(executable, BlockExecutable):
-            lasts = [_block(inputs[i], blocks - 1, size, fill) for i, size, fill in moving]
+            lasts = [_block(inputs[i], blocks - 1, size, fill) for i, size, fill in self._moving]
             executable.aim(blocks)
             return outputs if executable.run(inputs, outputs + lasts) else None
         # NumPy has a part in the program, so Python must drive it.
         arrays = list(inputs)
         for number in range(blocks):
-            for i, size, fill in moving:
+            for i, size, fill in self._moving:
                 arrays[i] = _block(inputs[i], number, size, fill)
             if not executable.run(arrays, [x[number, ...] for x in outputs]):
                 return None
