@@ -8,11 +8,13 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 def fork_safe_lock(fork_waits: bool = True) -> threading.RLock:
@@ -43,6 +45,18 @@ def uninterrupted() -> Iterator[None]:
     """
     with signals_deferred(), _building, no_collections():
         yield
+
+
+@uninterrupted()
+def try_building(make: Callable[[], T]) -> T | None:
+    """What `make` returns, or None if it fails.
+
+    The caller then lets NumPy do the work, which raises the usual error if the call was at fault.
+    """
+    try:
+        return make()
+    except Exception:
+        return None
 
 
 @cache

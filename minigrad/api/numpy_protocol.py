@@ -102,7 +102,7 @@ class NumPyProtocol(Gradients):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function in _GIVE_NDARRAYS and _needs_no_graph((args, tuple(kwargs.values()))):
-            return _on_arrays(function, args, kwargs)
+            return _call_with(_array_of, function, args, kwargs)
         if (reader := READERS.get(function)) is not None:
             known, options, unknown = _sorted_arguments(function, args, kwargs)
             if not unknown:
@@ -122,15 +122,9 @@ def _needs_no_graph(x: Any) -> bool:
     return not isinstance(x, Gradients) or not (x.requires_grad or mode.in_backward)
 
 
-def _on_arrays(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Like `_on_values`, but a tracing array stays one, so that the call compiles."""
-
-    def arrays(x: Any) -> Any:
-        if type(x) in (list, tuple):
-            return type(x)(map(arrays, x))
-        return dialect.read_only(x._array) if isinstance(x, Tensor) else x
-
-    return function(*arrays(args), **{name: arrays(x) for name, x in kwargs.items()})
+def _array_of(x: Any) -> Any:
+    """Unlike in `_on_values`, a tracing array stays one, so that the call compiles."""
+    return dialect.read_only(x._array)
 
 
 def _sorted_arguments(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any, list[str]]:
@@ -148,10 +142,6 @@ def _sorted_arguments(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any, 
 
 def _on_values(function: Any, args: Any, kwargs: dict[str, Any], detail: str = "") -> Any:
     def values(x: Any) -> Any:
-        if type(x) in (list, tuple):
-            return type(x)(map(values, x))
-        if not isinstance(x, Gradients):
-            return x
         if detail and x.requires_grad and mode.recording:
             raise RuntimeError(
                 f"np.{function.__name__}{detail} cannot carry a gradient on. Leave that argument "
@@ -160,4 +150,15 @@ def _on_values(function: Any, args: Any, kwargs: dict[str, Any], detail: str = "
         x._check_no_gradient()
         return x._values()
 
-    return function(*values(args), **{name: values(x) for name, x in kwargs.items()})
+    return _call_with(values, function, args, kwargs)
+
+
+def _call_with(convert: Callable[[Any], Any], function: Any, args: Any, kwargs: Any) -> Any:
+    """Call a function with `convert(x)` in place of each Tensor `x` among its arguments."""
+
+    def converted(x: Any) -> Any:
+        if type(x) in (list, tuple):
+            return type(x)(map(converted, x))
+        return convert(x) if isinstance(x, Gradients) else x
+
+    return function(*converted(args), **{name: converted(x) for name, x in kwargs.items()})

@@ -33,7 +33,7 @@ def _relu(x: Tensor) -> Tensor:
 def leaky_relu(input: Operand, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     if inplace:
         return _overwrite(leaky_relu, input, negative_slope)
-    return _leaky_relu(as_operand(input), slope=plain(negative_slope))
+    return _leaky_relu(as_operand(input), slope=negative_slope)
 
 
 @heavy("leaky_relu", "*")

@@ -15,10 +15,10 @@ import minigrad
 from minigrad import heavy
 from minigrad.compiler import set_stance
 from minigrad.compiler.loops.team import Team
-from minigrad.compiler.nodes import shelf
+from minigrad.compiler.nodes import calling, row_loops, updates
 from minigrad.compiler.nodes.calling import Call
+from minigrad.compiler.runtime import pool
 from minigrad.compiler.runtime.executable import Executable
-from minigrad.compiler.runtime.pool import Pool
 from minigrad.compiler.runtime.products import Multiplier
 from minigrad.nn.recurrent import KINDS
 
@@ -72,8 +72,8 @@ def test_it_gives_what_numpy_gives(name, monkeypatch):
     for owner, method in (Executable, "run"), (Team, "run"), (Multiplier, "__call__"):
         watch(monkeypatch, owner, method, lambda code, _: ran.append(code))
     # NumPy would quietly stand in for whatever failed to compile.
-    monkeypatch.setattr(Pool, "_new", lambda pool, make: make())
-    monkeypatch.setattr(shelf, "made", lambda make: make())
+    for module in calling, pool, row_loops, updates:
+        monkeypatch.setattr(module, "try_building", lambda make: make())
 
     for seed in range(EXAMPLES * (5 if name == "product" else 1)):  # Whose sizes need no new code.
         monkeypatch.setattr(minigrad.threads, "count", 1 + seed % 3)

@@ -68,7 +68,7 @@ _FUNCTIONS = {
     **{name: {"fspath", "_path_normpath", "_path_splitroot_ex"} for name in ("posix", "nt")},
     "sys": {"intern", "exc_info", "exception", "getrecursionlimit"},
 }  # fmt: skip
-_WHOLE_MODULES = {"math", "math.integer", "_math_integer", "cmath", "itertools", "unicodedata"}
+_WHOLE_MODULES = {"math", "math.integer", "cmath", "itertools", "unicodedata"}
 _CLASS_MODULES = {"collections", "functools", "itertools", "operator", "types", "weakref", "re"}
 _NUMPY_BUT = {"fromfile", "tofile", "dump", "datetime64"}  # These use files, or the clock.
 _ON_THE_HEAP = 1 << 9  # A class with this flag is not built into Python, whatever it claims.

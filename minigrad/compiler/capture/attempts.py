@@ -14,13 +14,16 @@ from .recording import Capture, Lessons
 T = TypeVar("T")
 MOST_RETRACES = 4  # To find which values change. Guards see to any that are still missed.
 
-# A trace diverts the fields of every Tensor, so one runs at a time.
+# A trace diverts the fields of every Tensor, so one runs at a time, and a fork waits for it.
 tracing_lock = fork_safe_lock()
 _pools = cache(ThreadpoolController)
 
 
 def is_tracing() -> bool:
-    """Whether this thread is in the middle of a trace, which a signal handler may interrupt."""
+    """Whether this thread has not yet finished with a trace, and so must not start another.
+
+    Other code can run meanwhile: a cached function, or a signal handler that had to wait.
+    """
     return tracing_lock._is_owned()  # type: ignore[attr-defined, no-any-return]
 
 

@@ -58,8 +58,6 @@ def lone_steps(step: Turn, carry: Tensors, xs: Tensors, length: int, reverse: bo
     examples = [x._array for x in carry] + [x._array[-reverse] for x in xs]
     forms = [(x.shape, x.dtype, parent is not None) for x, parent in zip(examples, parents)]
     variants = shelf.fetch((*closure.key, len(carry), *forms, reverse), Variants)
-    if variants is None:
-        return None
     for traced in variants.traced:
         if (found := traced.bind(closure.parts, {})) is not STALE:
             break

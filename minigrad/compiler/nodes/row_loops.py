@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core import dtypes
 from ...core.tensor import DOUBLE, FLOAT, Storage, mode, tick
+from ...exclusion import try_building
 from ...scanning.plain import Cell, Tensors, plain_rows
 from ..loops.jobs import Jobs
 from ..loops.loop import Loop
@@ -44,10 +45,8 @@ def run_rows(
     tensors = type(carry[0])._result_type
     if has_replaced_methods(tensors):
         return None
-    code = shelf.fetch(
-        (cell, forms, reverse, dtypes.default),
-        lambda: _traced(cell, tensors, forms, len(carry), len(xs), reverse),
-    )
+    trace = partial(_traced, cell, tensors, forms, len(carry), len(xs), reverse)
+    code = shelf.fetch((cell, forms, reverse, dtypes.default), lambda: try_building(trace))
     if code is None:
         return None
     arrays, storages = [x._array for x in inputs], [x._storage for x in inputs]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from ... import threads
-from ...exclusion import uninterrupted
 
 T = TypeVar("T")
 MOST_PROGRAMS, MOST_BYTES = 1024, 2**30
@@ -12,24 +11,17 @@ _programs: dict[Hashable, Any] = {}  # The latest to be used comes last.
 _ABSENT = object()
 
 
-def fetch(key: Hashable, make: Callable[[], T]) -> T | None:
-    """What is thrown out is `made` again, the same, so no result depends on what is here."""
+def fetch(key: Hashable, make: Callable[[], T]) -> T:
+    """What is thrown out is made again, the same, so no result depends on what is here.
+
+    None is kept like anything else, so that a program which cannot be built is tried only once.
+    """
     key = key, threads.count
     if (found := _programs.pop(key, _ABSENT)) is _ABSENT:
-        found = made(make)
+        found = make()
         _make_room()
     _programs[key] = found
     return found  # type: ignore[no-any-return]
-
-
-@uninterrupted()
-def made(make: Callable[[], T]) -> T | None:
-    """What `make` returns, or None if it fails. The caller then lets NumPy do the work, which
-    also raises the usual error if the call itself was at fault."""
-    try:
-        return make()
-    except Exception:
-        return None
 
 
 def _make_room() -> None:

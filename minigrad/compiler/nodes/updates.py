@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...core.tensor import DOUBLE, FLOAT
+from ...exclusion import try_building
 from ...ops.dialect import Array
 from ..capture.guards import Guards
 from ..program.symbols import Symbol, is_number
@@ -51,12 +52,10 @@ def _updated(optimizer: Any, group: Any, names: tuple[str, ...], jobs: list[Job]
     """Update in one program, unless none can be made."""
     arrays = list(chain.from_iterable(jobs))
     variants = shelf.fetch((type(optimizer), names, *map(_FORM, arrays)), Variants)
-    if variants is None:
-        return False
     for read_settings, launcher in variants:
         if (numbers := read_settings(group)) is not None:
             return launcher(arrays + numbers) is not None
-    if (traced := shelf.made(lambda: _traced(optimizer.update, group, names, jobs))) is None:
+    if (traced := try_building(lambda: _traced(optimizer.update, group, names, jobs))) is None:
         return False
     read_settings, launcher = traced
     variants.append(traced)

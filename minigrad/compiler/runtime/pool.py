@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from ...exclusion import uninterrupted
+from ...exclusion import try_building
 
 T = TypeVar("T")
 
@@ -30,14 +30,11 @@ class Pool(Generic[T]):
         except IndexError:
             return None if self._failed else self._new(make)
 
-    @uninterrupted()
     def _new(self, make: Callable[[], T]) -> T | None:
-        try:
-            member = make()
-        except Exception:
+        if (member := try_building(make)) is None:
             self._failed = True
-            return None
-        self.members.append(member)
+        else:
+            self.members.append(member)
         return member
 
     def give_back(self, member: T) -> None:
