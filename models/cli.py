@@ -18,7 +18,9 @@ COMMANDS = {
     "evaluate": (".evaluate.command", "see which digits a model gets wrong"),
     "export": (".export", "write a model as an ONNX file, for use outside Python"),
     "sweep": (".sweep.command", "try many settings and rank them"),
+    "run": (".run", "run a PyTorch program as it is, on minigrad"),
     "tour": (".tour", "write the tour of the engine as a notebook"),
+    "course": (".course", "write a course in which you build your own engine"),
 }
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130  # The exit codes that shells expect.
 

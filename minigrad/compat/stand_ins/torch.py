@@ -1,0 +1,5 @@
+"""minigrad, standing in for PyTorch."""
+
+from minigrad.compat.aliases import stand_in
+
+stand_in(globals(), "minigrad")
