@@ -11,7 +11,7 @@ import numpy as np
 from ..core.dtypes import float32
 from ..core.views import forget_base
 from ..ops.op import ShapeError
-from ..ops.places import argwhere, positions, triangle
+from ..ops.places import argwhere, as_int64, positions, triangle
 from .dims import Dims, common_shape, is_one_number, numpy_spelling
 from .keys import checked_indices
 from .operands import Operand
@@ -108,7 +108,7 @@ def searchsorted(
     edges, x = as_operand(sorted_sequence)._array, as_operand(values)._array
     side = "right" if right else side or "left"
     if edges.ndim == 1:
-        return adopt(np.searchsorted(edges, x, side))
+        return adopt(as_int64(np.searchsorted(edges, x, side)))
     if not edges.ndim or edges.shape[:-1] != x.shape[:-1]:
         raise ShapeError(f"searchsorted needs a row of values for each row of {edges.shape}")
     plain = type(edges) is type(x) is np.ndarray
@@ -117,7 +117,7 @@ def searchsorted(
     found = [
         search(edges[row], x[row], side) for row in itertools.product(*map(range, x.shape[:-1]))
     ]
-    return adopt(np.concatenate(found).reshape(x.shape))
+    return adopt(as_int64(np.concatenate(found)).reshape(x.shape))
 
 
 def bucketize(input: Operand, boundaries: Operand, *, right: bool = False) -> Tensor:

@@ -132,6 +132,8 @@ def copy_to_array(data: Any, dtype: DType | None = None) -> Array:
     array = np.array(numbers)
     if dtype is None and array.dtype == float64:
         dtype = float64 if float64 in found else dtypes.default
+    elif dtype is None and array.dtype == np.intp and not found:  # Which may have only 32 bits.
+        dtype = dtypes.int64
     elif dtype is not None and dtype.kind in "iu" and array.dtype != dtype:
         array = np.array(numbers, dtype)  # Refuses 300 as a byte, which astype would wrap around.
     return _typed(array, dtype, copy=False)

@@ -12,7 +12,7 @@ from ..core.views import apply_view, forget_base
 from ..ops import pointwise
 from ..ops import shapes as ops
 from ..ops.op import ShapeError
-from ..ops.places import triangle
+from ..ops.places import as_intp, triangle
 from ..ops.primitives import Shape
 from .dims import Dims, axes_of, axis_of, integers_of, numpy_spelling, sizes_of
 from .operands import Operand
@@ -116,7 +116,7 @@ class Parts(Scattering):
     ) -> Self:
         """Repeat each element, or each slice along `dim`, so that its copies are adjacent."""
         x, axis = (self.flatten(), 0) if dim is None else (self, dim)
-        places = np.arange(x.size(axis)).repeat(np.asarray(repeats))
+        places = np.arange(x.size(axis)).repeat(as_intp(np.asarray(repeats)))
         return self._apply(ops.pick, x, key=(_FORWARDS,) * axis_of(axis, x.ndim) + (places,))
 
     def roll(self, shifts: Dims, dims: Dims = None) -> Self:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.dtypes import DType
 from ..ops.ordering import ranking
+from ..ops.places import as_int64
 from ..ops.primitives import MANY, Array, Shape
 from .stream import Stream
 
@@ -113,7 +114,7 @@ def permutation(stream: Stream, n: int) -> Array:
 
     A loop over the turns would be slow, so work out where each value comes from instead.
     """
-    turns = np.arange(n)
+    turns = np.arange(n, dtype=np.int64)
     if n < 2:
         return turns
     targets = turns.copy()
@@ -146,5 +147,5 @@ def choices(stream: Stream, weights: Array, count: int, replacement: bool) -> Ar
     # A race: each place waits a random time, shorter for a greater weight.
     speeds = weights / exponential(stream, weights.shape).astype(weights.dtype)
     if count == 1:
-        return np.argmax(speeds, -1, keepdims=True)
+        return as_int64(np.argmax(speeds, -1, keepdims=True))
     return ranking(-speeds, axis=speeds.ndim - 1, count=count)

@@ -9,6 +9,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.views import forget_base
 from ..ops.op import ShapeError
+from ..ops.places import as_int64, as_intp
 from ..ops.shortcuts import all_finite
 from .dims import Dims, axis_of
 from .keys import checked_indices
@@ -78,7 +79,10 @@ class Statistics(Matrices):
         values, inverse, counts = np.unique(
             self._values(), False, True, True, axis, equal_nan=False
         )
-        inverse = inverse.reshape(self.shape if dim is None else -1)
+        inverse, counts = (
+            as_int64(inverse).reshape(self.shape if dim is None else -1),
+            as_int64(counts),
+        )
         found = list(compress([values, inverse, counts], [True, return_inverse, return_counts]))
         return tuple(map(self._operand, found)) if len(found) > 1 else self._operand(values)
 
@@ -90,9 +94,8 @@ class Statistics(Matrices):
             return self._operand(weights).new_zeros(length).index_add(0, self, weights)
         if places.ndim != 1:
             raise ShapeError(f"bincount takes a vector, not shape {places.shape}")
-        return self._adopt(
-            np.bincount(checked_indices("bincount", places, length), minlength=length)
-        )
+        places = as_intp(np.asarray(checked_indices("bincount", places, length)))
+        return self._adopt(as_int64(np.bincount(places, minlength=length)))
 
     def histogram(
         self, bins: Any = 100, *, range: Any = None, weight: Any = None, density: bool = False
@@ -112,7 +115,7 @@ class Statistics(Matrices):
         if bins < 1 or not -math.inf < min < max < math.inf:
             raise ValueError(f"histc needs bins and a finite range, not {bins} from {min} to {max}")
         inside = values[(values >= min) & (values <= max)].astype(np.promote_types(self.dtype, "f"))
-        places = ((inside - min) * bins / (max - min)).astype(np.int64)
+        places = ((inside - min) * bins / (max - min)).astype(np.intp)
         counts = np.bincount(np.minimum(places, bins - 1), minlength=bins)
         return self._as_dtype(counts, self.dtype if self.is_floating_point() else dtypes.default)
 

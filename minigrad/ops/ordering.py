@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .op import Op
-from .places import along, cut, picked, positions, rolled
+from .places import along, as_int64, cut, picked, positions, rolled
 from .primitives import MANY, Array
 from .running import running
 
@@ -32,7 +32,7 @@ def ranking(x: Array, *, axis: int, descending: bool = False, count: int | None 
 
 def _argsort(x: Array, axis: int) -> Array:
     sort: Any = np.ndarray.argsort if type(x) is np.ndarray else np.argsort  # Less overhead.
-    return sort(x, axis, kind="stable")
+    return as_int64(sort(x, axis, kind="stable"))
 
 
 def _sorting_keys(x: Array) -> Array:
@@ -100,10 +100,14 @@ def _running_arg_extreme(x: Array, *, axis: int, largest: bool) -> Array:
 
 
 argmax = Op(
-    "argmax", lambda x, *, axis, keepdims: x.argmax(axis, keepdims=keepdims), hint=NEEDS_ELEMENTS
+    "argmax",
+    lambda x, *, axis, keepdims: as_int64(x.argmax(axis, keepdims=keepdims)),
+    hint=NEEDS_ELEMENTS,
 )
 argmin = Op(
-    "argmin", lambda x, *, axis, keepdims: x.argmin(axis, keepdims=keepdims), hint=NEEDS_ELEMENTS
+    "argmin",
+    lambda x, *, axis, keepdims: as_int64(x.argmin(axis, keepdims=keepdims)),
+    hint=NEEDS_ELEMENTS,
 )
 argsort = Op("argsort", ranking)
 kth = Op("kthvalue", _kth)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .primitives import MANY, Array, Key, Shape, flat_index
+from .primitives import BITS, MANY, Array, Key, Shape, flat_index
 
 
 def broadcast(x: Array, shape: Shape) -> Array:
@@ -26,13 +26,23 @@ def cut(x: Array, axis: int, part: int | slice) -> Array:
     return x[(slice(None),) * axis + (part,)]
 
 
+def as_int64(indices: Array) -> Array:
+    """Indices that NumPy has found, as int64. Its own have 32 bits on some platforms."""
+    return indices if indices.dtype == BITS[8] else indices.astype(np.int64)
+
+
+def as_intp(indices: Array) -> Array:
+    """An ndarray of indices in NumPy's own dtype, which `take`, `repeat` and `bincount` require."""
+    return indices.astype(np.intp, casting="same_kind", copy=False)
+
+
 def positions(size: int, axes_after: int) -> Array:
     """`arange(size)`, followed by `axes_after` axes of size 1. It is cached: never write to it."""
     return _cached_positions(size, axes_after) if size <= MANY else _positions(size, axes_after)
 
 
 def _positions(size: int, axes_after: int) -> Array:
-    return np.arange(size).reshape((size,) + (1,) * axes_after)
+    return np.arange(size, dtype=np.int64).reshape((size,) + (1,) * axes_after)
 
 
 _cached_positions = lru_cache(maxsize=256)(_positions)
@@ -55,7 +65,7 @@ def along(axis: int, indices: Array, keepdims: bool = True) -> Key:
 def picked(x: Array, key: Key) -> Array:
     """`x[key]`, for a key with arrays. A flat index is several times as quick as other kinds."""
     if type(x) is np.ndarray and x.size >= MANY and (flat := flat_index(x, key)) is not None:
-        return flat[0].take(flat[1], 0)
+        return flat[0].take(as_intp(flat[1]), 0)
     return x[key]
 
 
@@ -69,7 +79,9 @@ def triangle(rows: int, columns: int, diagonal: int, upper: bool) -> Array:
 
 def argwhere(x: Array) -> Array:
     """np.argwhere, with less overhead for an ndarray."""
-    return np.array(x.nonzero(), np.int64).T if type(x) is np.ndarray and x.ndim else np.argwhere(x)
+    if type(x) is np.ndarray and x.ndim:
+        return np.array(x.nonzero(), np.int64).T
+    return as_int64(np.argwhere(x))
 
 
 def rolled(x: Array, shift: int, axis: int) -> Array:
