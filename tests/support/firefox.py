@@ -118,7 +118,7 @@ class Tab:
         self.browser.actions.sequence("key", "keys").send_keys(getattr(Keys, key, key)).perform()
 
     def stroke(self, selector, points, pointer="mouse"):
-        """Drag the "mouse" or a "touch" through (x, y) points, in fractions of an element's size."""
+        """Drag the "mouse" or a "touch" through (x, y) points, in fractions of an element."""
         box = self._find(selector).rect
         moves = self.browser.actions.sequence("pointer", pointer, {"pointerType": pointer})
         for i, (x, y) in enumerate(points):
