@@ -84,7 +84,7 @@ def _marks(node: Node) -> Iterator[tuple[Any, int]]:
     """(callee, start time) for each call that returned this node's result, outermost first."""
     mark = node.scope
     while mark is not None:
-        callee, began, mark = mark
+        callee, began, mark, *_ = mark
         # A module is held weakly, and may be gone.
         callee = Invocation(*callee) if isinstance(callee, tuple) else callee()
         if callee is not None and began < node.time:
