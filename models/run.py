@@ -48,7 +48,7 @@ def _check(words: list[str], is_module: bool) -> None:
 
 
 def _python_path() -> str:
-    """PYTHONPATH with the stand-ins first. They are found without the wait for `import minigrad`."""
+    """PYTHONPATH with the stand-ins first. Finding them does not import minigrad."""
     package = find_spec("minigrad")
     assert package is not None and package.origin is not None
     stand_ins = str(Path(package.origin).parent / "compat" / "stand_ins")

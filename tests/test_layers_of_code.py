@@ -23,9 +23,10 @@ ROWS = [
     {"api"},
     {"loops"},
     {"autograd", "utils", "nn", "linalg"},
-    {"optim", "serialization", "vision", "distributions", "func"},
+    {"optim", "vision", "distributions", "func"},
+    {"serialization"},
     {"compat"},
-    {"compiler", "study", "onnx"},
+    {"compiler", "study", "onnx", "course"},
     {"sklearn"},
 ]
 RANK = {part: rank for rank, row in enumerate(ROWS) for part in row}

@@ -79,7 +79,7 @@ def _cannot_work(library: str) -> ImportError:
 
 
 class _ComparableVersion(str):
-    """A string that compares as a version, as PyTorch's does: "2.13.0" is above "2.9" and (2, 9)."""
+    """A string that compares as a version, so that "2.13.0" is above "2.9" and (2, 9)."""
 
     def _order(self, other: Any) -> int:
         mine = Version(self)

@@ -20,7 +20,7 @@ from ..nn import convolution, losses, normalization
 from . import wrappers
 from .precision import GradScaler, autocast
 
-DOWNLOADS = "loading PyTorch's files runs code: have PyTorch save the weights as safetensors"
+DOWNLOADS = "minigrad fetches no models: download the weights, and open them with minigrad.load"
 PROFILER = "Python's cProfile sees all that minigrad runs"
 EXPORT = "models are saved as weights: use minigrad.save(model.state_dict(), file)"
 

@@ -55,8 +55,7 @@ def test_a_step_written_for_gpus_matches_pytorch():
         ("T.amp.GradScaler('cpu')", "enabled=False"),
         ("from minigrad.distributed import init_process_group as start; start()", "one process"),
         ("class Mine(T.nn.parallel.DistributedDataParallel): pass", "one process"),
-        ("T.save(T.nn.ReLU(), 'never written')", "state_dict"),
-        ("T.hub.load('a', 'b')", "safetensors"),
+        ("T.hub.load('a', 'b')", "minigrad.load"),
     ],
 )
 def test_what_is_left_out_says_so(use, advice):

@@ -1,9 +1,9 @@
 import io
 import json
 import math
-import pickle
 import struct
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -85,23 +85,6 @@ def test_weights_move_to_and_from_pytorch(path):
     assert_same(minigrad.load(path), {"w": narrow.float()})
 
 
-def test_a_pickle_is_refused_and_not_run(path, tmp_path):
-    class Trap:
-        def __reduce__(self):
-            return open, (str(tmp_path / "ran"), "w")
-
-    path.write_bytes(pickle.dumps(Trap()))
-    with pytest.raises(ValueError, match=r"saved\.safetensors is a pickle.*save_file"):
-        minigrad.load(path)
-    assert not (tmp_path / "ran").exists()
-
-
-def test_a_file_from_torch_save_is_refused(path):
-    pytorch().save({}, path)
-    with pytest.raises(ValueError, match=r"torch\.save"):
-        minigrad.load(path)
-
-
 def test_damage_anywhere_is_noticed():
     saved = {"weight": minigrad.arange(4.0), "epoch": 12}
     minigrad.save(saved, file := io.BytesIO())
@@ -178,3 +161,14 @@ def test_more_text_than_a_header_holds_is_refused_and_the_old_file_kept(tmp_path
     with pytest.raises(ValueError, match="more than 100 MB"):
         minigrad.save({"log": "x" * 100_000_000}, file)
     assert minigrad.load(file) == {"epoch": 1}
+
+
+@pytest.mark.parametrize("name", ["large.safetensors", "large.pt"])
+def test_saving_does_not_copy_the_data(tmp_path, name):
+    tensors = [minigrad.ones(500, 500) for _ in range(4)]
+    minigrad.save(tensors[0][0], tmp_path / name)  # Which imports what saving needs.
+    tracemalloc.start()
+    minigrad.save(tensors, tmp_path / name)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < tensors[0].numpy().nbytes / 2

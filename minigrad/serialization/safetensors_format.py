@@ -1,109 +1,87 @@
-"""Saving and loading, as safetensors files, which hold no code.
+"""Writing and reading safetensors files, which hold no code.
 
 Each tensor is stored under its path, such as "model.0.weight", so a flat state dict is a file that
 PyTorch reads as it stands. Everything else is JSON in the file's metadata, under "minigrad":
 the format's version, a checksum, and the contents, with a name in place of each tensor.
 """
 
-import errno
 import json
-import os
 import zlib
-from collections.abc import Mapping
-from typing import IO, Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import IO, Any
 
 import numpy as np
 
-from .api import Tensor, devices
-from .api.creation import tensor
-from .core import dtypes
-from .nn import Parameter
-from .ops.primitives import Array
+from ..api import Tensor
+from ..api.creation import tensor
+from ..core import dtypes
+from ..nn import Parameter
+from ..ops.primitives import Array
+from .files import bytes_of, values_of
+from .torch_names import DTYPES, widened
 
 VERSION = 1
-File: TypeAlias = str | os.PathLike[str] | IO[bytes]
-
+MAX_DEPTH = 100  # Of containers in containers. One that holds itself stops here.
 MAX_HEADER = 100_000_000  # Bytes. The format sets this limit.
 _HEADER_TOO_LARGE = (
     "cannot save this: its names, strings and plain numbers take more than 100 MB, which is all "
     "that a safetensors file has for them. Put long lists of numbers in tensors or arrays."
 )
-_ZIP_AND_PICKLE_STARTS = (b"PK\3\4", b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")
 _DTYPES = {
     "F16": "<f2", "F32": "<f4", "F64": "<f8", "BOOL": "?",
     "U8": "u1", "U16": "<u2", "I8": "i1", "I16": "<i2", "I32": "<i4", "I64": "<i8",
 }  # fmt: skip
+_CODES = {np.dtype(kind).name: code for code, kind in _DTYPES.items()}
 
 
-def save(
-    obj: Any, f: File, *, pickle_protocol: int = 2, _use_new_zipfile_serialization: bool = True
-) -> None:
-    """Save `obj` to a path or a binary file, in the safetensors format.
+def can_hold(value: Any, also: tuple[type, ...] = (), depth: int = 0) -> bool:
+    """Whether the format can hold all of this, apart from any values of the types `also`."""
+    if isinstance(value, Mapping | list | tuple):
+        items = [*value, *value.values()] if isinstance(value, Mapping) else value
+        return depth < MAX_DEPTH and all(can_hold(item, also, depth + 1) for item in items)
+    if isinstance(value, np.ndarray):
+        return value.dtype.name in DTYPES
+    value = value.item() if isinstance(value, np.generic) else value
+    return value is None or isinstance(value, (Tensor, int, float, str, *also))
 
-    `obj` holds tensors, arrays, numbers, strings and None, nested in dicts, lists and tuples. A
-    file that is already at the path stays intact until the new one is complete. The keywords choose
-    among PyTorch's formats, and are ignored.
+
+def writer(obj: Any) -> Callable[[IO[bytes]], None]:
+    """A function that writes `obj` to a file. What cannot be saved raises an error now.
+
+    safetensors' own functions are not used, since they first copy all of the data.
     """
-    import safetensors.numpy
-
-    arrays: dict[str, Array] = {}
-    contents = _encode(obj, (), arrays)
+    found: dict[str, Array] = {}
+    contents = _encode(obj, (), found)
+    # The widest elements come first, so that each array starts at a multiple of its own width.
+    arrays = dict(sorted(found.items(), key=lambda item: (-item[1].itemsize, item[0])))
     envelope = {"version": VERSION, "checksum": _checksum(contents, arrays), "contents": contents}
-    try:
-        data = safetensors.numpy.save(arrays, {"minigrad": json.dumps(envelope)})
-    except safetensors.SafetensorError as error:
-        raise ValueError(_HEADER_TOO_LARGE) from error
-    # Older versions of safetensors write an oversized header, which no version can read back.
-    if int.from_bytes(data[:8], "little") > MAX_HEADER:
+    header = _header(arrays, {"minigrad": json.dumps(envelope)})
+
+    def write(file: IO[bytes]) -> None:
+        file.write(len(header).to_bytes(8, "little") + header)
+        for array in arrays.values():
+            file.write(bytes_of(array))
+
+    return write
+
+
+def _header(arrays: dict[str, Array], metadata: dict[str, str]) -> bytes:
+    """The JSON that says where each array lies, padded to a multiple of 8 bytes."""
+    entries: dict[str, Any] = {"__metadata__": metadata}
+    start = 0
+    for name, array in arrays.items():
+        code, offsets = _CODES[array.dtype.name], [start, start + array.nbytes]
+        entries[name] = {"dtype": code, "shape": array.shape, "data_offsets": offsets}
+        start += array.nbytes
+    header = json.dumps(entries, separators=(",", ":")).encode()
+    if len(header) + 7 > MAX_HEADER:
         raise ValueError(_HEADER_TOO_LARGE)
-    write_file(f, data)
+    return header + b" " * (-len(header) % 8)
 
 
-def write_file(f: File, data: bytes) -> None:
-    """Write `data` to an open binary file or, atomically, to a path."""
-    if isinstance(f, str | os.PathLike):
-        try:
-            replace_file(f, data)
-        except OSError as error:
-            raise OSError(error.errno, f"cannot write {os.fspath(f)}: {error.strerror}") from None
-    else:
-        f.write(data)
-
-
-def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
-    """Write a file atomically, so that a failure leaves the old one intact.
-
-    safetensors' own `save_file` is not used, since other users cannot read the files that it makes.
-    """
-    import shutil
-    import tempfile
-
-    path = os.path.realpath(path)
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise OSError(errno.EINVAL, "it is a folder or a device, not a file")
-    with tempfile.TemporaryDirectory(prefix=".saving-", dir=os.path.dirname(path)) as folder:
-        with open(draft := os.path.join(folder, "draft"), "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if os.path.exists(path):
-            shutil.copymode(path, draft)
-        os.replace(draft, path)
-
-
-def load(f: File, map_location: Any = None, *, weights_only: bool = True, mmap: Any = None) -> Any:
-    """Load what `save` wrote, from a path or a binary file. No code from the file is ever run.
-
-    Any other safetensors file loads as a dict of tensors. `map_location` may name the CPU, and
-    `weights_only` and `mmap` are ignored.
-    """
-    if not (map_location is None or callable(map_location) or isinstance(map_location, Mapping)):
-        devices.device(map_location)
-    if isinstance(f, str | os.PathLike):
-        with open(f, "rb") as file:
-            return load(file)
-    name = getattr(f, "name", "this file")
-    arrays, metadata = _read(name, f.read())
+def read(file: IO[bytes], name: str) -> Any:
+    """The contents of a safetensors file. `name` is for messages."""
+    arrays, metadata = _read(name, file.read())
     if "minigrad" not in metadata:
         return {key: tensor(array) for key, array in arrays.items()}
     try:
@@ -129,13 +107,6 @@ def _read(name: str, data: bytes) -> tuple[dict[str, Array], dict[str, str]]:
     try:
         stored = sorted(safetensors.deserialize(data))  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
-        # A safetensors file may start like these by chance, but then has JSON after 8 bytes.
-        if data.startswith(_ZIP_AND_PICKLE_STARTS) and data[8:9] != b"{":
-            raise ValueError(
-                f"{name} is a pickle or a zip archive, as torch.save writes. Loading one can run "
-                f"code, so minigrad does not. In PyTorch, save the weights with "
-                f"safetensors.torch.save_file(model.state_dict(), path)."
-            ) from None
         raise ValueError(f"{name} is damaged, or is not a safetensors file ({error})") from None
     except BaseException as error:
         if "PyObject pointer is null" in str(error):  # safetensors' panic when memory runs out.
@@ -147,8 +118,8 @@ def _read(name: str, data: bytes) -> tuple[dict[str, Array], dict[str, str]]:
 
 
 def _array(what: str, dtype: str, shape: list[int], data: bytes) -> Array:
-    if dtype == "BF16":  # The upper half of a float32.
-        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
+    if dtype == "BF16":
+        return widened(np.frombuffer(data, "<u2")).reshape(shape)
     if dtype not in _DTYPES:
         raise ValueError(f"{what} holds {dtype} values, which a tensor cannot")
     return np.frombuffer(data, _DTYPES[dtype]).reshape(shape)
@@ -158,7 +129,7 @@ def _checksum(contents: Any, arrays: dict[str, Array]) -> int:
     crc = zlib.crc32(json.dumps(contents).encode())
     for _, array in sorted(arrays.items()):
         crc = zlib.crc32(f"{array.dtype.name}{array.shape}".encode(), crc)
-        crc = zlib.crc32(array, crc)
+        crc = zlib.crc32(bytes_of(array), crc)
     return crc
 
 
@@ -180,21 +151,18 @@ def _encode(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
 
     name = ".".join(map(str, path)).encode(errors="replace").decode() or "tensor"
     if not isinstance(value, Tensor | np.ndarray):
-        advice = "Convert it first."
-        if hasattr(value, "state_dict"):
-            advice = (
-                "Pickled objects are left out on purpose: loading runs code. Save its state_dict()."
-            )
+        advice = "Save its state_dict()" if hasattr(value, "state_dict") else "Convert it first"
         raise TypeError(
-            f"cannot save the {type(value).__name__}{f' at {name}' if path else ''}: a file holds "
-            f"tensors, arrays, numbers and strings, in dicts, lists and tuples. {advice}"
+            f"cannot save the {type(value).__name__}{f' at {name}' if path else ''}: safetensors "
+            f"holds tensors, arrays, numbers and strings, in dicts, lists and tuples. {advice}, or "
+            f"choose a name that ends in .pt."
         )
     while name in arrays or name == "__metadata__":
         name += f"#{len(arrays)}"
     if isinstance(value, np.ndarray):
-        arrays[name] = np.asarray(value, dtypes.supported(value.dtype), order="C")
+        arrays[name] = np.asarray(value, dtypes.supported(value.dtype))
         return {"array": name}
-    arrays[name] = np.asarray(value.numpy(force=True), order="C")
+    arrays[name] = values_of(value)
     kind = "parameter" if isinstance(value, Parameter) else "tensor"
     return {kind: [name, value.requires_grad]}
 
