@@ -1,5 +1,6 @@
 """The names that PyTorch's files have for dtypes, classes and functions, and what they are here."""
 
+import inspect
 import sys
 from importlib import import_module
 from typing import Any
@@ -50,7 +51,7 @@ def theirs(value: Any) -> tuple[str, str] | None:
     if not f"{value.__module__}.".startswith("minigrad."):  # Such as `dtype`, which is NumPy's.
         return None
     for module, package in {**_PACKAGES, "torch": "minigrad"}.items():
-        if getattr(sys.modules.get(package), name, None) is value:
+        if inspect.unwrap(getattr(sys.modules.get(package), name, int)) is inspect.unwrap(value):
             return module, name
     return None
 
