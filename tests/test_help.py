@@ -21,7 +21,6 @@ NAMESPACES = sorted(set(re.findall(r"`(minigrad[\w.]*)`", HEADINGS)))
 # Packages whose docstrings are not yet held to the tests below.
 NOT_YET = """
     api core ops autograd func linalg compiler threads
-    nn optim distributions utils vision sklearn onnx
     compat serialization study course
 """
 # Packages in which a docstring has to name each argument of its function.

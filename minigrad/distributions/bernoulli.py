@@ -1,5 +1,7 @@
 """The Bernoulli distribution."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +14,11 @@ class Bernoulli(Distribution):
     """A coin, which gives 1 with probability `probs` and otherwise 0.
 
     Give either `probs` or their log-odds, `logits`.
+
+    `validate_args=False` skips the checks of parameters and values.
+
+    >>> minigrad.distributions.Bernoulli(probs=0.25).log_prob(minigrad.tensor([0.0, 1.0])).exp()
+    tensor([0.7500, 0.2500])
     """
 
     def __init__(
@@ -28,8 +35,15 @@ class Bernoulli(Distribution):
             clamped = clamp_probs(given)
             self.logits = clamped.log() - (-clamped).log1p()
 
-    mean = property(lambda self: self.probs)
-    variance = property(lambda self: self.probs * (1 - self.probs))
+    @property
+    def mean(self) -> Tensor:
+        """The mean of each element of a value."""
+        return self.probs
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each element of a value."""
+        return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.probs.detach().expand(self._extended_shape(sample_shape)).bernoulli()

@@ -1,5 +1,7 @@
 """Distributions over a fixed number of classes."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +18,13 @@ class Categorical(Distribution):
 
     Give either `probs`, which need not add up to 1, or `logits`, their logarithms plus any
     constant. The classes lie along the last dimension.
+
+    `validate_args=False` skips the checks of parameters and values.
+
+    >>> policy = minigrad.distributions.Categorical(logits=minigrad.zeros(32, 4))
+    >>> action = policy.sample()
+    >>> action.shape, policy.log_prob(action)[0].exp()
+    ((32,), tensor(0.2500))
     """
 
     def __init__(
@@ -35,7 +44,10 @@ class Categorical(Distribution):
             self._check(valid, given, "probs of 0 or more, with some above 0 in each row")
             self.logits = clamp_probs(self.probs).log()
 
-    mode = property(lambda self: self.probs.argmax(-1))
+    @property
+    def mode(self) -> Tensor:
+        """The most likely value."""
+        return self.probs.argmax(-1)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         rows = self.probs.detach().reshape(-1, self.probs.shape[-1])
@@ -57,7 +69,10 @@ class Categorical(Distribution):
 
 
 class OneHotCategorical(Distribution):
-    """Like Categorical, but a sample is a one-hot vector: 1 at its class, and 0 elsewhere."""
+    """A choice among classes, whose sample is a one-hot vector: 1 at its class, and 0 elsewhere.
+
+    See `Categorical` for the arguments.
+    """
 
     _repr_attributes = ("probs",)
 
@@ -68,8 +83,15 @@ class OneHotCategorical(Distribution):
         self.probs, self.logits = self._classes.probs, self._classes.logits
         super().__init__(self.probs.shape[:-1], self.probs.shape[-1:], validate_args)
 
-    mean = property(lambda self: self.probs)
-    variance = property(lambda self: self.probs * (1 - self.probs))
+    @property
+    def mean(self) -> Tensor:
+        """The mean of each element of a value."""
+        return self.probs
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each element of a value."""
+        return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return one_hot(self._classes.sample(sample_shape), *self.event_shape).to(self.probs.dtype)

@@ -1,5 +1,7 @@
 """The base class of the distributions, and helpers for their arguments."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
@@ -33,7 +35,7 @@ def _marked(method: Callable[..., Any], name: str) -> Callable[..., Any]:
 
 
 class Distribution:
-    """A batch of probability distributions.
+    """The base class of the distributions. One object holds a whole batch of them.
 
     A sample's shape is `sample_shape + batch_shape + event_shape`: the number of draws, the number
     of distributions, and the shape of one value. With `validate_args`, which is the default,
@@ -84,6 +86,16 @@ class Distribution:
     def perplexity(self) -> Tensor:
         """The exponential of the entropy."""
         return self.entropy().exp()
+
+    @property
+    def mean(self) -> Tensor:
+        """The mean of each element of a value."""
+        raise NotImplementedError(f"{type(self).__name__} has no mean")
+
+    @property
+    def mode(self) -> Tensor:
+        """The most likely value."""
+        raise NotImplementedError(f"{type(self).__name__} has no mode")
 
     @property
     def variance(self) -> Tensor:

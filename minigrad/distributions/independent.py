@@ -1,5 +1,7 @@
 """Treating a batch of independent distributions as one distribution."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,10 +10,12 @@ from .distribution import Distribution
 
 
 class Independent(Distribution):
-    """Moves the last `reinterpreted_batch_ndims` batch dimensions of a distribution to its event.
+    """Treats a batch of independent distributions as one distribution of larger values.
 
-    `log_prob` and `entropy` then sum over them. So `Independent(Normal(loc, scale), 1)` is a normal
-    distribution of vectors, with a diagonal covariance.
+    The last `reinterpreted_batch_ndims` batch dimensions of `base_distribution` move to the event,
+    so `log_prob` and `entropy` sum over them. `Independent(Normal(loc, scale), 1)` is thus a normal
+    distribution of vectors, with a diagonal covariance. The checks are those of the base
+    distribution, whatever `validate_args` says.
     """
 
     def __init__(
@@ -30,9 +34,20 @@ class Independent(Distribution):
         super().__init__(batch[:kept], batch[kept:] + base_distribution.event_shape, validate_args)
         self.has_rsample = base_distribution.has_rsample
 
-    mean = property(lambda self: self.base_dist.mean)
-    mode = property(lambda self: self.base_dist.mode)
-    variance = property(lambda self: self.base_dist.variance)
+    @property
+    def mean(self) -> Tensor:
+        """The mean of each element of a value."""
+        return self.base_dist.mean
+
+    @property
+    def mode(self) -> Tensor:
+        """The most likely value."""
+        return self.base_dist.mode
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each element of a value."""
+        return self.base_dist.variance
 
     def _sum_over_event(self, x: Tensor) -> Tensor:
         count = self.reinterpreted_batch_ndims

@@ -1,5 +1,7 @@
 """The Kullback-Leibler divergence, with a closed formula for each pair of distributions."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from itertools import product
@@ -21,7 +23,10 @@ _FORMULAS: dict[tuple[type, ...], Formula] = {}
 
 
 def register_kl(type_p: type, type_q: type) -> Callable[[Formula], Formula]:
-    """A decorator that makes a function of `(p, q)` the `kl_divergence` of these two classes."""
+    """A decorator that teaches `kl_divergence` the formula for one more pair of classes.
+
+    The decorated function takes `(p, q)`, which are a `type_p` and a `type_q`.
+    """
 
     def register(formula: Formula) -> Formula:
         _FORMULAS[type_p, type_q] = formula
@@ -35,6 +40,10 @@ def kl_divergence(p: Distribution, q: Distribution) -> Any:
     """KL(p || q): the mean of `p.log_prob(x) - q.log_prob(x)` when `x` is drawn from `p`.
 
     The result has one value for each distribution in the batch.
+
+    >>> from minigrad.distributions import Normal, kl_divergence
+    >>> kl_divergence(Normal(1.0, 1.0), Normal(0.0, 1.0))
+    tensor(0.5000)
     """
     for classes in product(type(p).__mro__, type(q).__mro__):
         if classes in _FORMULAS:

@@ -1,5 +1,7 @@
 """The multivariate normal distribution."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,8 +22,9 @@ def _matvec(matrices: Tensor, vectors: Tensor) -> Tensor:
 class MultivariateNormal(Distribution):
     """The normal distribution of vectors, with the mean `loc` of shape (..., n).
 
-    Give one of three (..., n, n) matrices: the covariance, its inverse `precision_matrix`, or its
-    lower triangular Cholesky factor `scale_tril`.
+    Give one of three (..., n, n) matrices: the `covariance_matrix`, its inverse `precision_matrix`,
+    or its lower triangular Cholesky factor `scale_tril`. `validate_args=False` skips the checks of
+    parameters and values.
     """
 
     has_rsample = True
@@ -52,11 +55,36 @@ class MultivariateNormal(Distribution):
             self._check(valid, matrix, "a lower triangle whose diagonal is above 0")
         self.loc, self._cholesky = centre.expand(*batch, -1), matrix
 
-    mean = mode = property(lambda self: self.loc)
-    scale_tril = property(lambda self: self._cholesky.expand(*self.batch_shape, -1, -1))
-    covariance_matrix = property(lambda self: self.scale_tril @ self.scale_tril.mT)
-    precision_matrix = property(lambda self: linalg.inv(self.covariance_matrix))
-    variance = property(lambda self: self.scale_tril.square().sum(-1))
+    @property
+    def mean(self) -> Tensor:
+        """The mean of each element of a value."""
+        return self.loc
+
+    @property
+    def mode(self) -> Tensor:
+        """The most likely value."""
+        return self.loc
+
+    @property
+    def scale_tril(self) -> Tensor:
+        """The lower triangular Cholesky factor of the covariance, (..., n, n)."""
+        return self._cholesky.expand(*self.batch_shape, -1, -1)
+
+    @property
+    def covariance_matrix(self) -> Tensor:
+        """The covariance of the elements of a value, (..., n, n)."""
+        return self.scale_tril @ self.scale_tril.mT
+
+    @property
+    def precision_matrix(self) -> Tensor:
+        """The inverse of the covariance, (..., n, n)."""
+        inverse: Tensor = linalg.inv(self.covariance_matrix)
+        return inverse
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each element of a value."""
+        return self.scale_tril.square().sum(-1)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         noise = randn(self._extended_shape(sample_shape), dtype=self.loc.dtype)

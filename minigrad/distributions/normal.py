@@ -14,7 +14,17 @@ LOG_SQRT_2PI = math.log(math.tau) / 2
 
 
 class Normal(Distribution):
-    """The normal, or Gaussian, distribution with mean `loc` and standard deviation `scale`."""
+    """The normal, or Gaussian, distribution with mean `loc` and standard deviation `scale`.
+
+    The two are numbers or tensors, and are broadcast to the batch's shape. `validate_args=False`
+    skips the checks of parameters and values.
+
+    >>> normal = minigrad.distributions.Normal(minigrad.zeros(3), 1.0)
+    >>> normal.sample((5,)).shape
+    (5, 3)
+    >>> normal.log_prob(minigrad.tensor([0.0, 1.0, 2.0]))
+    tensor([-0.9189, -1.4189, -2.9189])
+    """
 
     has_rsample = True
     _repr_attributes = ("loc", "scale")
@@ -25,9 +35,25 @@ class Normal(Distribution):
         self._check(self.loc == self.loc, self.loc, "numbers as its loc")
         self._check(self.scale > 0, self.scale, "a scale above 0")
 
-    mean = mode = property(lambda self: self.loc)
-    stddev = property(lambda self: self.scale)
-    variance = property(lambda self: self.scale.square())
+    @property
+    def mean(self) -> Tensor:
+        """The mean of each element of a value."""
+        return self.loc
+
+    @property
+    def mode(self) -> Tensor:
+        """The most likely value."""
+        return self.loc
+
+    @property
+    def stddev(self) -> Tensor:
+        """The standard deviation, which is `scale`."""
+        return self.scale
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each element of a value."""
+        return self.scale.square()
 
     def expand(self, batch_shape: Sequence[int]) -> Normal:
         """The same distribution, broadcast to a larger batch."""

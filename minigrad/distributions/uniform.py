@@ -11,7 +11,11 @@ from .distribution import Distribution, broadcast_all
 
 
 class Uniform(Distribution):
-    """The uniform distribution from `low` up to, but not including, `high`."""
+    """The uniform distribution from `low` up to, but not including, `high`.
+
+    The two are numbers or tensors, and are broadcast to the batch's shape. `validate_args=False`
+    skips the checks of parameters and values.
+    """
 
     has_rsample = True
     _repr_attributes = ("low", "high")
@@ -21,8 +25,15 @@ class Uniform(Distribution):
         super().__init__(self.low.shape, (), validate_args)
         self._check(self.low < self.high, self.low, "a low below its high")
 
-    mean = property(lambda self: (self.low + self.high) / 2)
-    variance = property(lambda self: (self.high - self.low).square() / 12)
+    @property
+    def mean(self) -> Tensor:
+        """The mean of each element of a value."""
+        return (self.low + self.high) / 2
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each element of a value."""
+        return (self.high - self.low).square() / 12
 
     def expand(self, batch_shape: Sequence[int]) -> Uniform:
         """The same distribution, broadcast to a larger batch."""

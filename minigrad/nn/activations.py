@@ -15,6 +15,7 @@ from ..api.in_place import in_place
 from ..api.methods import fusible_unary
 from ..api.operands import plain, setting
 from ..api.reducing import softmax_along
+from ..api.user_frames import warn_user
 from ..ops import activations
 from ..ops import pointwise as ops
 from .module import Module, Parameter
@@ -26,7 +27,14 @@ def _activate(fn: Callable[..., Tensor], input: Operand, inplace: bool, **option
 
 
 def relu(input: Operand, inplace: bool = False) -> Tensor:
-    """The rectified linear unit, `max(x, 0)`."""
+    """The rectified linear unit, `max(x, 0)`, of each element `x`.
+
+    Its gradient is 1 where `x` is positive, and 0 elsewhere. With `inplace`, the result is written
+    into the input.
+
+    >>> F.relu(minigrad.tensor([-1.0, 0.0, 2.0]))
+    tensor([0., 0., 2.])
+    """
     return _activate(_relu, input, inplace) if inplace else _relu(as_operand(input))
 
 
@@ -36,7 +44,14 @@ def _relu(x: Tensor) -> Tensor:
 
 
 def leaky_relu(input: Operand, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
-    """`x` where it is positive, and `negative_slope * x` elsewhere."""
+    """Each element `x` where it is positive, and `negative_slope * x` elsewhere.
+
+    Unlike `relu`, it lets a little gradient through at negative inputs. With `inplace`, the result
+    is written into the input.
+
+    >>> F.leaky_relu(minigrad.tensor([-10.0, 2.0]), 0.1)
+    tensor([-1.,  2.])
+    """
     return _activate(_leaky_relu, input, inplace, slope=negative_slope)
 
 
@@ -48,7 +63,11 @@ def _leaky_relu(x: Tensor, *, slope: float) -> Tensor:
 def hardtanh(
     input: Operand, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
-    """`x`, clamped to the range from `min_val` to `max_val`. The gradient at a bound is 0."""
+    """Clamp each element to the range from `min_val` to `max_val`.
+
+    The gradient is 0 at a bound and beyond it. With `inplace`, the result is written into the
+    input.
+    """
     if inplace:
         return in_place(hardtanh)(as_operand(input), min_val, max_val)
     x = as_operand(input)
@@ -59,12 +78,18 @@ def hardtanh(
 
 
 def relu6(input: Operand, inplace: bool = False) -> Tensor:
-    """`x`, clamped to the range from 0 to 6."""
+    """Clamp each element to the range from 0 to 6.
+
+    With `inplace`, the result is written into the input.
+    """
     return hardtanh(input, 0, 6, inplace)
 
 
 def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    """The exponential linear unit: `x` where it is positive, and else `alpha * (exp(x) - 1)`."""
+    """The exponential linear unit: `x` where it is positive, and else `alpha * (exp(x) - 1)`.
+
+    With `inplace`, the result is written into the input.
+    """
     return _activate(_elu, input, inplace, alpha=setting(alpha))
 
 
@@ -74,19 +99,28 @@ def _elu(x: Tensor, *, alpha: float, scale: float = 1, width: float = 1) -> Tens
 
 
 def selu(input: Operand, inplace: bool = False) -> Tensor:
-    """The scaled ELU of self-normalising networks: about `1.0507 * elu(x, alpha=1.6733)`."""
+    """The scaled ELU of self-normalising networks: about `1.0507 * elu(x, alpha=1.6733)`.
+
+    With `inplace`, the result is written into the input.
+    """
     return _activate(_elu, input, inplace, alpha=1.6732632423543772, scale=1.0507009873554805)
 
 
 def celu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    """A smooth ELU: `x` where it is positive, and else `alpha * (exp(x / alpha) - 1)`."""
+    """A smooth ELU: `x` where it is positive, and else `alpha * (exp(x / alpha) - 1)`.
+
+    With `inplace`, the result is written into the input.
+    """
     if alpha == 0:
         raise ValueError("celu divides by alpha, so it cannot be 0")
     return _activate(_elu, input, inplace, alpha=setting(alpha), width=setting(alpha))
 
 
 def silu(input: Operand, inplace: bool = False) -> Tensor:
-    """`x * sigmoid(x)`, which is also called swish."""
+    """The sigmoid linear unit, or swish: `x * sigmoid(x)` for each element `x`.
+
+    With `inplace`, the result is written into the input.
+    """
     return _activate(_silu, input, inplace)
 
 
@@ -96,7 +130,10 @@ def _silu(x: Tensor) -> Tensor:
 
 
 def mish(input: Operand, inplace: bool = False) -> Tensor:
-    """`x * tanh(softplus(x))`."""
+    """A smooth activation that is much like ReLU: `x * tanh(softplus(x))` for each element `x`.
+
+    With `inplace`, the result is written into the input.
+    """
     return _activate(_mish, input, inplace)
 
 
@@ -109,6 +146,9 @@ def gelu(input: Operand, approximate: str = "none") -> Tensor:
     """The Gaussian error linear unit: `x` times the standard normal CDF at `x`.
 
     `approximate="tanh"` uses the approximation by tanh that BERT and GPT-2 use.
+
+    >>> F.gelu(minigrad.tensor([-1.0, 0.0, 1.0]))
+    tensor([-0.1587,  0.0000,  0.8413])
     """
     return _gelu(as_operand(input), approximate=approximate)
 
@@ -130,6 +170,24 @@ def _softplus(x: Tensor, *, beta: float, threshold: float) -> Tensor:
     return apply(activations.softplus, x, beta=beta, threshold=threshold)
 
 
+def sigmoid(input: Operand) -> Tensor:
+    """Squash each element `x` into the range from 0 to 1, by `1 / (1 + exp(-x))`.
+
+    >>> F.sigmoid(minigrad.tensor([0.0, 2.0]))
+    tensor([0.5000, 0.8808])
+    """
+    return as_operand(input).sigmoid()
+
+
+def tanh(input: Operand) -> Tensor:
+    """Squash each element into the range from -1 to 1, by the hyperbolic tangent.
+
+    >>> F.tanh(minigrad.tensor([0.0, 1.0]))
+    tensor([0.0000, 0.7616])
+    """
+    return apply(ops.tanh, input)
+
+
 def logsigmoid(input: Operand) -> Tensor:
     """`log(sigmoid(x))`, computed so that it stays finite for very negative `x`."""
     return _logsigmoid(as_operand(input))
@@ -141,13 +199,16 @@ def _logsigmoid(x: Tensor) -> Tensor:
 
 
 def softsign(input: Operand) -> Tensor:
-    """`x / (1 + abs(x))`."""
+    """Squash each element `x` into the range from -1 to 1, by `x / (1 + abs(x))`."""
     x = as_operand(input)
     return x / (1 + x.abs())
 
 
 def hardsigmoid(input: Operand, inplace: bool = False) -> Tensor:
-    """A piecewise linear sigmoid: `x / 6 + 1 / 2`, clamped to the range from 0 to 1."""
+    """A piecewise linear sigmoid: `x / 6 + 1 / 2`, clamped to the range from 0 to 1.
+
+    With `inplace`, the result is written into the input.
+    """
     return _activate(_hardsigmoid, input, inplace)
 
 
@@ -155,7 +216,10 @@ _hardsigmoid: Callable[[Tensor], Tensor] = fusible_unary(activations.hardsigmoid
 
 
 def hardswish(input: Operand, inplace: bool = False) -> Tensor:
-    """`x * hardsigmoid(x)`."""
+    """A cheaper likeness of `silu`: `x * hardsigmoid(x)` for each element `x`.
+
+    With `inplace`, the result is written into the input.
+    """
     return _activate(_hardswish, input, inplace)
 
 
@@ -165,13 +229,19 @@ def _hardswish(x: Tensor) -> Tensor:
 
 
 def threshold(input: Operand, threshold: float, value: float, inplace: bool = False) -> Tensor:
-    """`x` where it is above `threshold`, and `value` elsewhere."""
+    """Keep each element that is above `threshold`, and replace the others with `value`.
+
+    With `inplace`, the result is written into the input.
+    """
     x = as_operand(input)
     return (x.masked_fill_ if inplace else x.masked_fill)(x <= threshold, value)
 
 
 def prelu(input: Operand, weight: Operand) -> Tensor:
-    """A leaky ReLU whose negative slope is `weight`: one number, or one for each channel."""
+    """A leaky ReLU whose negative slope is `weight`: one number, or one for each channel.
+
+    The channels are dimension 1 of `input`. The slopes get a gradient, so they can be learned.
+    """
     x, slopes = as_operand(input), as_operand(weight)
     if slopes.numel() != 1 and slopes.shape != x.shape[1:2]:
         raise ShapeError(f"{slopes.numel()} slopes do not fit the channels of shape {x.shape}")
@@ -188,25 +258,47 @@ def glu(input: Operand, dim: int = -1) -> Tensor:
 
 def _softmax_dim(x: Tensor, dim: int | None) -> int:
     """`dim`, or PyTorch's default for it. For 3 dimensions that is the batch, so it is refused."""
-    if dim is None and x.ndim == 3:
+    if dim is not None:
+        return dim
+    if x.ndim == 3:
         raise TypeError(f"a softmax of shape {x.shape} needs its dim, which is most often -1")
-    return int(x.ndim > 1) if dim is None else dim
+    default = int(x.ndim > 1)
+    warn_user(
+        f"this softmax has no dim, which is the dimension along which the probabilities add up to "
+        f"1. For a {x.ndim}-D input it takes dim={default}: pass that, or the one with the classes."
+    )
+    return default
 
 
 def softmax(input: Operand, dim: int | None = None, dtype: Any = None) -> Tensor:
-    """Turn scores into probabilities that add up to 1 along `dim`: `exp(x) / sum(exp(x))`."""
+    """Turn scores into probabilities that add up to 1 along `dim`: `exp(x) / sum(exp(x))`.
+
+    For (batch, classes) scores, pass `dim=1`. Leaving it out gives a warning or, for an input of
+    three dimensions, an error. The input is first converted to `dtype`, if that is given. Do not
+    apply this before `cross_entropy`, which has a softmax of its own.
+
+    >>> F.softmax(minigrad.tensor([[0.0, 0.0], [0.0, 1.0]]), dim=1)
+    tensor([[0.5000, 0.5000],
+            [0.2689, 0.7311]])
+    """
     x = as_operand(input)
     return softmax_along(x if dtype is None else x.to(dtype), _softmax_dim(x, dim), log=False)
 
 
 def log_softmax(input: Operand, dim: int | None = None, dtype: Any = None) -> Tensor:
-    """`log(softmax(x))` along `dim`, computed so that small probabilities do not underflow."""
+    """`log(softmax(x))` along `dim`, computed so that small probabilities do not underflow.
+
+    It takes the arguments of `softmax`. Its result is what `nll_loss` expects.
+
+    >>> F.log_softmax(minigrad.tensor([[0.0, -1000.0]]), dim=1)
+    tensor([[    0., -1000.]])
+    """
     x = as_operand(input)
     return softmax_along(x if dtype is None else x.to(dtype), _softmax_dim(x, dim), log=True)
 
 
 def softmin(input: Operand, dim: int | None = None, dtype: Any = None) -> Tensor:
-    """`softmax(-x)` along `dim`."""
+    """`softmax(-x)` along `dim`: probabilities of which the lowest score gets the largest."""
     return softmax(-as_operand(input), dim, dtype)
 
 
@@ -215,8 +307,9 @@ def gumbel_softmax(
 ) -> Tensor:
     """Draw a differentiable sample from the categorical distribution with these `logits`.
 
-    The lower the temperature `tau`, the nearer the sample is to one-hot. With `hard`, it is exactly
-    one-hot but has the gradient of the soft sample. `eps` is ignored, as in PyTorch.
+    The classes lie along `dim`, and the result has the shape of `logits`. The lower the temperature
+    `tau`, the nearer the sample is to one-hot. With `hard`, it is exactly one-hot but has the
+    gradient of the soft sample. `eps` is ignored, as in PyTorch.
     """
     x = as_operand(logits)
     soft: Tensor = ((x - x.new_zeros(x.shape).exponential_().log()) / tau).softmax(dim)
@@ -227,17 +320,25 @@ def gumbel_softmax(
 
 
 class Sigmoid(Module):
-    """Applies `1 / (1 + exp(-x))` to each element."""
+    """Squashes each element `x` into the range from 0 to 1, by `1 / (1 + exp(-x))`.
+
+    >>> nn.Sigmoid()(minigrad.tensor([0.0, 2.0]))
+    tensor([0.5000, 0.8808])
+    """
 
     def forward(self, input: Operand) -> Tensor:
-        return as_operand(input).sigmoid()
+        return sigmoid(input)
 
 
 class Tanh(Module):
-    """Applies the hyperbolic tangent to each element."""
+    """Squashes each element into the range from -1 to 1, by the hyperbolic tangent.
+
+    >>> nn.Tanh()(minigrad.tensor([0.0, 1.0]))
+    tensor([0.0000, 0.7616])
+    """
 
     def forward(self, input: Operand) -> Tensor:
-        return apply(ops.tanh, input)
+        return tanh(input)
 
 
 class LogSigmoid(Module):
@@ -269,56 +370,85 @@ class _InPlaceActivation(Module):
 
 
 class ReLU(_InPlaceActivation):
-    """Applies the rectified linear unit, `max(x, 0)`, to each element."""
+    """Applies the rectified linear unit, `max(x, 0)`, to each element.
+
+    It is the usual activation between two layers. Build it once, and then call it. `F.relu` is the
+    same as a plain function. With `inplace`, the result is written into the input.
+
+    >>> relu = nn.ReLU()
+    >>> relu(minigrad.tensor([-1.0, 0.0, 2.0]))
+    tensor([0., 0., 2.])
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return relu(input, self.inplace)
 
 
 class ReLU6(_InPlaceActivation):
-    """Clamps each element to the range from 0 to 6."""
+    """Clamps each element to the range from 0 to 6.
+
+    With `inplace`, the result is written into the input.
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return relu6(input, self.inplace)
 
 
 class SELU(_InPlaceActivation):
-    """Applies the scaled ELU of self-normalising networks. See `F.selu`."""
+    """Applies the scaled ELU of self-normalising networks. See `F.selu`.
+
+    With `inplace`, the result is written into the input.
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return selu(input, self.inplace)
 
 
 class SiLU(_InPlaceActivation):
-    """Applies `x * sigmoid(x)`, which is also called swish, to each element."""
+    """Applies `x * sigmoid(x)`, which is also called swish, to each element.
+
+    With `inplace`, the result is written into the input.
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return silu(input, self.inplace)
 
 
 class Mish(_InPlaceActivation):
-    """Applies `x * tanh(softplus(x))` to each element."""
+    """Applies `x * tanh(softplus(x))` to each element.
+
+    With `inplace`, the result is written into the input.
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return mish(input, self.inplace)
 
 
 class Hardsigmoid(_InPlaceActivation):
-    """Applies `x / 6 + 1 / 2`, clamped to the range from 0 to 1, to each element."""
+    """Applies `x / 6 + 1 / 2`, clamped to the range from 0 to 1, to each element.
+
+    With `inplace`, the result is written into the input.
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return hardsigmoid(input, self.inplace)
 
 
 class Hardswish(_InPlaceActivation):
-    """Applies `x * hardsigmoid(x)` to each element."""
+    """Applies `x * hardsigmoid(x)` to each element.
+
+    With `inplace`, the result is written into the input.
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return hardswish(input, self.inplace)
 
 
 class Threshold(_InPlaceActivation):
-    """Replaces each element that is not above `threshold` with `value`."""
+    """Replaces each element that is not above `threshold` with `value`.
+
+    With `inplace`, the result is written into the input.
+    """
 
     _repr_attributes = ("threshold", "value")
 
@@ -349,7 +479,10 @@ class PReLU(Module):
 
 
 class LeakyReLU(_InPlaceActivation):
-    """Keeps positive elements, and multiplies the others by `negative_slope`."""
+    """Keeps positive elements, and multiplies the others by `negative_slope`.
+
+    With `inplace`, the result is written into the input.
+    """
 
     _repr_attributes = ("negative_slope",)
 
@@ -362,7 +495,10 @@ class LeakyReLU(_InPlaceActivation):
 
 
 class ELU(_InPlaceActivation):
-    """Keeps positive elements, and replaces the others with `alpha * (exp(x) - 1)`."""
+    """Keeps positive elements, and replaces the others with `alpha * (exp(x) - 1)`.
+
+    With `inplace`, the result is written into the input.
+    """
 
     _repr_attributes = ("alpha",)
 
@@ -375,14 +511,20 @@ class ELU(_InPlaceActivation):
 
 
 class CELU(ELU):
-    """Keeps positive elements, and replaces the others with `alpha * (exp(x / alpha) - 1)`."""
+    """Keeps positive elements, and replaces the others with `alpha * (exp(x / alpha) - 1)`.
+
+    With `inplace`, the result is written into the input.
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return celu(input, self.alpha, self.inplace)
 
 
 class Hardtanh(_InPlaceActivation):
-    """Clamps each element to the range from `min_val` to `max_val`."""
+    """Clamps each element to the range from `min_val` to `max_val`.
+
+    With `inplace`, the result is written into the input.
+    """
 
     _repr_attributes = ("min_val", "max_val")
 
@@ -395,7 +537,11 @@ class Hardtanh(_InPlaceActivation):
 
 
 class GELU(Module):
-    """Applies the Gaussian error linear unit to each element. See `F.gelu`."""
+    """Applies the Gaussian error linear unit: each `x` times the standard normal CDF at `x`.
+
+    It is the usual activation in transformers. `approximate` is "none", or "tanh" for the
+    approximation that BERT and GPT-2 use.
+    """
 
     _repr_attributes = ("approximate",)
 
@@ -407,7 +553,10 @@ class GELU(Module):
 
 
 class Softplus(Module):
-    """Applies a smooth ReLU, `log(1 + exp(beta * x)) / beta`. See `F.softplus`."""
+    """Applies a smooth ReLU, `log(1 + exp(beta * x)) / beta`, to each element `x`.
+
+    Where `beta * x` is above `threshold`, the result is `x` itself.
+    """
 
     _repr_attributes = ("beta", "threshold")
 
@@ -426,21 +575,31 @@ class _AlongDim(Module):
 
 
 class Softmax(_AlongDim):
-    """Turns scores into probabilities that add up to 1 along `dim`."""
+    """Turns scores into probabilities that add up to 1 along `dim`: `exp(x) / sum(exp(x))`.
+
+    For (batch, classes) scores, pass `dim=1`. Leave this layer out of a network that is trained
+    with CrossEntropyLoss, which has a softmax of its own.
+
+    >>> nn.Softmax(dim=1)(minigrad.tensor([[0.0, 1.0]]))
+    tensor([[0.2689, 0.7311]])
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return softmax(input, self.dim)
 
 
 class LogSoftmax(_AlongDim):
-    """Turns scores into log-probabilities along `dim`."""
+    """Turns scores into log-probabilities along `dim`.
+
+    For (batch, classes) scores, pass `dim=1`. The result is what NLLLoss expects.
+    """
 
     def forward(self, input: Operand) -> Tensor:
         return log_softmax(input, self.dim)
 
 
 class Softmin(_AlongDim):
-    """Applies `softmax(-x)` along `dim`."""
+    """Applies `softmax(-x)` along `dim`, so that the lowest score gets the largest probability."""
 
     def forward(self, input: Operand) -> Tensor:
         return softmin(input, self.dim)

@@ -10,12 +10,15 @@ import numpy as np
 from ..api import Operand, ShapeError, Tensor, as_operand, cat, where
 from ..api.creation import zeros
 from ..api.fusible import fusible
+from ..api.layer_marks import part
 from ..core.extension import forget_base
 from ..ops.primitives import Shape
 from . import init
 from .convolution import pad
 from .layers import Linear, dropout, linear
 from .module import Module, Parameter
+
+_PROJECTIONS = ("query", "key", "value")
 
 
 def scaled_dot_product_attention(
@@ -34,6 +37,10 @@ def scaled_dot_product_attention(
     a key, and one of floats is added to the scores. A query with no key to attend to gives zeros.
     `is_causal` hides later keys, and `dropout_p` applies to the attention weights. With
     `enable_gqa`, there may be fewer heads of keys and values than of queries.
+
+    >>> query, key = minigrad.randn(32, 4, 10, 16), minigrad.randn(32, 4, 20, 16)
+    >>> F.scaled_dot_product_attention(query, key, value=key).shape
+    (32, 4, 10, 16)
     """
     q, k, v = map(as_operand, (query, key, value))
     if min(q.ndim, k.ndim, v.ndim) < 2 or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
@@ -69,7 +76,7 @@ def _attend(
     scale: float | None,
 ) -> Tensor:
     weights = _weights(q, k, bias, causal, scale)
-    return (weights if drop_mask is None else weights * drop_mask) @ v
+    return part("attended", (weights if drop_mask is None else weights * drop_mask) @ v)
 
 
 @fusible("attention", least=2**19, work=lambda x, *_, **__: x.numel() // 3 * x.shape[1], data=3)
@@ -78,7 +85,8 @@ def _attend_packed(
 ) -> Tensor:
     """Self-attention on (batch, length, 3 * embed_dim): the queries, keys and values, joined."""
     parts = packed.unflatten(2, (3, heads, packed.shape[2] // (3 * heads))).permute(2, 0, 3, 1, 4)
-    attended = _attend(parts[0], parts[1], parts[2], bias, None, drop_mask, scale=None)
+    q, k, v = (part(name, parts[which]) for which, name in enumerate(_PROJECTIONS))
+    attended = _attend(q, k, v, bias, None, drop_mask, scale=None)
     return forget_base(attended.transpose(1, 2).flatten(2))
 
 
@@ -93,13 +101,13 @@ def _weights(
 
     A causal mask alone never blocks a whole row, so it needs no guard against NaNs.
     """
-    scores = (q * (1 / math.sqrt(q.shape[-1]) if scale is None else scale)) @ k.mT
+    scores = part("scores", (q * (1 / math.sqrt(q.shape[-1]) if scale is None else scale)) @ k.mT)
     if bias is None:
-        return (scores if causal is None else scores + causal).softmax(-1)
+        return part("weights", (scores if causal is None else scores + causal).softmax(-1))
     bias = bias if causal is None else bias + causal
     # The softmax of a row that is blocked throughout would be NaN, and so would all gradients.
     blocked = bias.detach().amax(-1, True) == -math.inf
-    return (scores + where(blocked, 0, bias)).softmax(-1) * ~blocked
+    return part("weights", (scores + where(blocked, 0, bias)).softmax(-1) * ~blocked)
 
 
 def causal_mask(queries: int, keys: int, dtype: Any) -> Tensor:
@@ -119,11 +127,27 @@ def _as_bias(mask: Operand, like: Tensor, true_blocks: bool) -> Tensor:
 
 
 class MultiheadAttention(Module):
-    """Attention with `num_heads` heads, and learned projections of its inputs and its output.
+    """Attention with several heads, and learned projections of its inputs and its output.
 
-    The inputs are (length, batch, embed_dim) or, with `batch_first`, (batch, length, embed_dim).
-    Keys and values may have other widths, `kdim` and `vdim`. `add_bias_kv` appends a learned key
-    and value to each sequence, and `add_zero_attn` a key and a value of zeros.
+    Each query takes an average of the values, weighted by how well their keys match it. Call it as
+    `attention(query, key, value)`, with one tensor three times for self-attention. It returns the
+    output, in the shape of `query`, and the attention weights. Its `forward` explains masks.
+
+    Args:
+        embed_dim: The width of the queries and of the output.
+        num_heads: The number of heads, which share that width equally.
+        dropout: The probability of dropping an attention weight in training.
+        bias: Whether the projections have biases.
+        add_bias_kv: Append a learned key and value to each sequence.
+        add_zero_attn: Append a key and a value of zeros.
+        kdim, vdim: The widths of the keys and of the values, if not `embed_dim`.
+        batch_first: The inputs are (batch, length, width), and not (length, batch, width).
+
+    >>> attention = nn.MultiheadAttention(64, num_heads=4, batch_first=True)
+    >>> x = minigrad.randn(32, 10, 64)
+    >>> output, weights = attention(x, x, x)
+    >>> output.shape, weights.shape
+    ((32, 10, 64), (32, 10, 10))
     """
 
     def __init__(
@@ -185,6 +209,8 @@ class MultiheadAttention(Module):
         `key_padding_mask` is (batch, keys), and `attn_mask` (queries, keys) or (batch * num_heads,
         queries, keys). Unlike in `scaled_dot_product_attention`, a boolean mask is True where a
         query may NOT attend. The weights are averaged over the heads if `average_attn_weights`.
+
+        Where there is no `attn_mask`, `is_causal` hides later keys from each query.
         """
         given = [as_operand(x) for x in (query, key, value)]
         self._check(*given)
@@ -204,7 +230,7 @@ class MultiheadAttention(Module):
         p = self.dropout if self.training else 0
         if need_weights:
             weights = dropout(_weights(q, k, bias), p)
-            heads = weights @ v
+            heads = part("attended", weights @ v)
         else:
             drop_mask = _dropout_mask(q, (*q.shape[:3], k.shape[2]), p)
             heads = _attend(q, k, v, bias, None, drop_mask, scale=None)
@@ -224,7 +250,7 @@ class MultiheadAttention(Module):
         """A fast path: one product projects the queries, keys and values, with fewer copies."""
         x = x if self.batch_first else x.transpose(0, 1)
         shape = x.shape[0], self.num_heads, x.shape[1], x.shape[1]
-        packed = linear(x, self.in_proj_weight, self.in_proj_bias)
+        packed = part("projected", linear(x, self.in_proj_weight, self.in_proj_bias))
         bias = self._merged_mask(mask, padding, causal, packed, shape)
         drop_mask = _dropout_mask(packed, shape, self.dropout if self.training else 0)
         heads = _attend_packed(packed, bias, drop_mask, heads=self.num_heads)
@@ -252,7 +278,8 @@ class MultiheadAttention(Module):
         weight = self.in_proj_weight[rows] if own is None else own
         x = linear(x, weight, None if self.in_proj_bias is None else self.in_proj_bias[rows])
         x = x[None] if x.ndim == 2 else x if self.batch_first else x.transpose(0, 1)
-        return x.unflatten(2, (self.num_heads, self.head_dim)).transpose(1, 2)
+        heads = x.unflatten(2, (self.num_heads, self.head_dim)).transpose(1, 2)
+        return part(_PROJECTIONS[which], heads)
 
     def _append_step(self, heads: Tensor, step: Tensor) -> Tensor:
         """Append one more key or value, `step`, to every sequence of the batch."""

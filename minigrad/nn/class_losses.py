@@ -17,7 +17,14 @@ from ..ops import backend, pointwise, reductions
 from ..ops import losses as ops
 from ..ops.places import positions
 from ..ops.primitives import Array, all_in_range, require
-from .losses import _WeightedLoss, chosen_reduction, known_reduction, reduced
+from .losses import (
+    _WeightedLoss,
+    chosen_reduction,
+    known_reduction,
+    reduced,
+    swap_advice,
+    warn_if_swapped,
+)
 
 
 @marked
@@ -32,9 +39,11 @@ def nll_loss(
 ) -> Tensor:
     """The negative log-likelihood: minus the log-probability of each example's label.
 
-    `input` holds log-probabilities, (batch, classes, ...), and `target` integer labels, (batch,
-    ...). `weight` has a factor for each class, and "mean" is then a weighted mean. Labels that
-    equal `ignore_index` add nothing to the loss, and are not counted in the mean.
+    `input` holds log-probabilities, as from `log_softmax`, of shape (batch, classes, ...). `target`
+    holds integer labels, (batch, ...). See `cross_entropy` for the other arguments.
+
+    >>> F.nll_loss(minigrad.tensor([[-0.1, -2.3]]), minigrad.tensor([1]))
+    tensor(2.3000)
     """
     reduction = chosen_reduction(size_average, reduce, reduction)
     x = as_operand(input)
@@ -54,11 +63,27 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """The cross-entropy between `softmax(input)` and `target`.
+    """The usual loss for classification: minus the log of the probability of the right class.
 
-    `input` holds logits, (batch, classes, ...). `target` holds integer labels, (batch, ...), or
-    probabilities in the shape of `input`. `label_smoothing` mixes that fraction of the uniform
-    distribution into the target. See `nll_loss` for `weight` and `ignore_index`.
+    For one example that is `-log(softmax(input)[label])`. The softmax is part of the loss, so pass
+    the network's raw scores, which are called logits.
+
+    Args:
+        input: The logits, (batch, classes). Further dimensions may follow, as for each pixel.
+        target: Integer labels from 0 to `classes - 1`, in the shape of `input` without its classes:
+            usually (batch,). Or probabilities, in the shape of `input`.
+        weight: A factor for each class. With labels, "mean" is then a weighted mean.
+        ignore_index: Labels with this value add nothing to the loss, and are not counted.
+        reduction: "mean", "sum", or "none" for one loss for each example. `size_average` and
+            `reduce` are an older way to choose it.
+        label_smoothing: The fraction of the uniform distribution that is mixed into the target.
+
+    >>> logits = minigrad.tensor([[2.0, 0.0, 0.0], [0.0, 0.0, 0.0]])
+    >>> labels = minigrad.tensor([0, 2])
+    >>> F.cross_entropy(logits, labels, reduction="none")
+    tensor([0.2395, 1.0986])
+    >>> F.cross_entropy(logits, labels)
+    tensor(0.6691)
     """
     reduction = chosen_reduction(size_average, reduce, reduction)
     x, y = as_operand(input), as_operand(target)
@@ -73,6 +98,7 @@ def cross_entropy(
             softmax_along(x, axis, log=True), labels, weight, reduction, label_smoothing
         )
 
+    warn_if_swapped("cross_entropy", x, y)
     log_p = softmax_along(x, axis, log=True)
     if ignore_index >= 0:
         raise ValueError("ignore_index needs labels as the target, not probabilities")
@@ -113,11 +139,7 @@ def _labels(name: str, target: Tensor, scores: Tensor, ignore_index: int) -> _La
     """Check that `target` holds a valid label for each example of `scores`."""
     labels, shape, axis = array_of(target), array_of(scores).shape, _class_axis(scores)
     if labels.shape != shape[:axis] + shape[axis + 1 :]:
-        raise ShapeError(
-            f"{name} got scores of shape {shape}, with the classes along dimension {axis}, so it "
-            f"needs labels of shape {shape[:axis] + shape[axis + 1 :]}, not {labels.shape}. "
-            f"Reshape them, or turn one-hot integers into labels with argmax({axis})."
-        )
+        raise label_shape_error(name, scores, target)
     if labels.dtype.kind not in "iu":
         raise TypeError(f"{name} takes integer labels, not {labels.dtype}: use long()")
     ignore_index = setting(ignore_index)
@@ -134,6 +156,29 @@ def _labels(name: str, target: Tensor, scores: Tensor, ignore_index: int) -> _La
     require(is_valid, labels, IndexError, message)
     counted = labels != ignore_index
     return _Labels(np.where(counted, labels, -1) if ignores_a_class else labels, counted)
+
+
+def label_shape_error(name: str, scores: Tensor, target: Tensor) -> ShapeError:
+    """The error for labels whose shape does not go with the scores', with its likely cause."""
+    shape, axis = scores.shape, _class_axis(scores)
+    got = f"{name} got scores of shape {shape}"
+    fits_if_swapped = target.ndim > 1 and shape in (
+        (len(target), *target.shape[2:]),
+        (len(target), 1, *target.shape[2:]),
+    )
+    if fits_if_swapped and target.is_floating_point() and target.shape[1] > 1:
+        return ShapeError(f"{got} and labels of shape {target.shape}. {swap_advice(name)}")
+    if target.shape == shape and scores.ndim == 1:
+        return ShapeError(
+            f"{got}, but needs a score for each class of each example, as (batch, classes). Pass "
+            f"the network's output itself, not its argmax. For one score an example, use "
+            f"binary_cross_entropy_with_logits."
+        )
+    return ShapeError(
+        f"{got}, with the classes along dimension {axis}, so it needs labels of shape "
+        f"{shape[:axis] + shape[axis + 1 :]}, not {target.shape}. "
+        f"Reshape them, or turn one-hot integers into labels with argmax({axis})."
+    )
 
 
 def _label_loss(
@@ -186,7 +231,11 @@ def _row_losses(logits: Tensor, labels: Tensor, classes: Tensor) -> Tensor:
 
 
 class NLLLoss(_WeightedLoss):
-    """The negative log-likelihood of labels, given log-probabilities. See `F.nll_loss`."""
+    """The negative log-likelihood: minus the log-probability of each example's label.
+
+    Call it as `criterion(log_probabilities, labels)`, on the (batch, classes) output of a
+    LogSoftmax and (batch,) integers. See `CrossEntropyLoss` for the arguments.
+    """
 
     def __init__(
         self,
@@ -206,7 +255,23 @@ class NLLLoss(_WeightedLoss):
 
 
 class CrossEntropyLoss(_WeightedLoss):
-    """The usual loss for classification, of logits and labels. See `F.cross_entropy`."""
+    """The usual loss for classification: minus the log of the probability of the right class.
+
+    Build it once, and call it as `criterion(logits, labels)`. The logits are the network's raw
+    (batch, classes) scores: the softmax is part of the loss. The labels are (batch,) integers from
+    0 to `classes - 1`, or probabilities in the shape of the logits.
+
+    Args:
+        weight: A factor for each class. With labels, "mean" is then a weighted mean.
+        ignore_index: Labels with this value add nothing to the loss, and are not counted.
+        reduction: "mean", "sum", or "none" for one loss for each example. `size_average` and
+            `reduce` are an older way to choose it.
+        label_smoothing: The fraction of the uniform distribution that is mixed into the target.
+
+    >>> criterion = nn.CrossEntropyLoss()
+    >>> criterion(minigrad.zeros(2, 10), minigrad.tensor([3, 7]))  # A blind guess costs log(10).
+    tensor(2.3026)
+    """
 
     def __init__(
         self,

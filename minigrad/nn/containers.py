@@ -34,7 +34,15 @@ class _Container(Module):
 
 
 class ModuleList(_Container):
-    """A list whose modules are found by `parameters()`, unlike those in a plain list."""
+    """A list whose modules are found by `parameters()`, unlike those in a plain list.
+
+    It is built from any iterable of `modules`, and is indexed and looped over like a list. It
+    cannot be called: a `forward` calls its items.
+
+    >>> layers = nn.ModuleList(nn.Linear(4, 4) for _ in range(3))
+    >>> len(layers), len(list(layers.parameters()))
+    (3, 6)
+    """
 
     _named_by_index = True  # Whether item `i` is always the attribute named `str(i)`.
 
@@ -101,9 +109,16 @@ class ModuleList(_Container):
 
 
 class Sequential(ModuleList):
-    """Calls each module on the result of the one before.
+    """A network that calls each of its `modules` on the result of the one before.
 
-    It takes the modules as separate arguments, or as one dict that gives each a name.
+    It takes them as separate arguments, or as one dict that gives each a name. An index gives one
+    of them, and a slice a shorter Sequential.
+
+    >>> model = nn.Sequential(nn.Flatten(), nn.Linear(784, 64), nn.ReLU(), nn.Linear(64, 10))
+    >>> model(minigrad.randn(32, 1, 28, 28)).shape
+    (32, 10)
+    >>> model[-1]
+    Linear(in_features=64, out_features=10, bias=True)
     """
 
     _named_by_index = False
@@ -119,6 +134,7 @@ class Sequential(ModuleList):
         return Sequential(items)
 
     def forward(self, input: Any) -> Any:
+        """Pass `input` through each module in turn, and return the last one's result."""
         for layer in self.__dict__.values():
             if isinstance(layer, Module):
                 input = layer(input)
@@ -126,11 +142,14 @@ class Sequential(ModuleList):
 
 
 class ParameterList(ModuleList):
-    """A list whose Parameters are found by `parameters()`. Plain tensors become Parameters."""
+    """A list whose Parameters are found by `parameters()`. Plain tensors become Parameters.
+
+    It is built from any iterable of `values`, and is indexed and looped over like a list.
+    """
 
     _item_type = Parameter
 
-    def __init__(self, values: Iterable[Any] | None = None) -> None:
+    def __init__(self, values: Iterable[Tensor] | None = None) -> None:
         super().__init__(values)
 
     def extra_repr(self) -> str:
@@ -140,7 +159,14 @@ class ParameterList(ModuleList):
 
 
 class ModuleDict(_Container):
-    """A dict whose modules are found by `parameters()`, unlike those in a plain dict."""
+    """A dict whose modules are found by `parameters()`, unlike those in a plain dict.
+
+    It is built from a mapping of names to `modules`, or from (name, module) pairs.
+
+    >>> heads = nn.ModuleDict({"digit": nn.Linear(64, 10), "parity": nn.Linear(64, 2)})
+    >>> heads["parity"](minigrad.randn(32, 64)).shape
+    (32, 2)
+    """
 
     def __init__(self, modules: Any = None) -> None:
         self.update(modules or {})
@@ -182,7 +208,10 @@ class ModuleDict(_Container):
 
 
 class ParameterDict(ModuleDict):
-    """A dict whose Parameters are found by `parameters()`. Plain tensors become Parameters."""
+    """A dict whose Parameters are found by `parameters()`. Plain tensors become Parameters.
+
+    It is built from a mapping of names to `parameters`, or from (name, parameter) pairs.
+    """
 
     _item_type = Parameter
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..api import Operand, ShapeError, Tensor, as_operand
 from ..api.fusible import fusible
+from ..api.layer_marks import part
 from ..api.matrices import contract
 from ..api.reshaping import sliding_windows
 from ..ops.memory import keep_freed_memory
 from ..ops.primitives import Shape
 from ..ops.windows import Window
+from . import shape_advice
 from .layers import AffineLayer
 
 Ints: TypeAlias = int | Sequence[int]  # One for all dimensions, or one for each.
@@ -43,18 +44,24 @@ def check_rank(name: str, x: Tensor, rank: int) -> None:
         layout = "channels, " + ("length", "height, width", "depth, height, width")[rank - 1]
         raise ShapeError(
             f"{name}{rank}d takes (batch, {layout}) or ({layout}), not shape {x.shape}. "
-            f"Use reshape, or unsqueeze(1) to add a single channel."
+            f"{shape_advice.for_rank(x.shape, rank)}"
         )
 
 
 def pad(
     input: Operand, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
-    """Pad the last dimensions.
+    """Add a border to the last dimensions of `input`.
 
-    `pad` is (before, after) for the last dimension, then for the one before it, and so on. A
-    negative size crops. `mode` is "constant", which fills with `value` or 0, "reflect", "replicate"
-    or "circular".
+    `pad` is (before, after) for the last dimension, then for the one before it, and so on. For a
+    picture that is (left, right, top, bottom). A negative size crops. `mode` is "constant", which
+    fills with `value` or 0, "reflect", "replicate" or "circular".
+
+    >>> x = minigrad.tensor([[1.0, 2.0, 3.0]])
+    >>> F.pad(x, (1, 2))
+    tensor([[0., 1., 2., 3., 0., 0.]])
+    >>> F.pad(x, (1, 2), "reflect")
+    tensor([[2., 1., 2., 3., 2., 1.]])
     """
     x = as_operand(input)
     if len(pad) % 2 or len(pad) > 2 * x.ndim:
@@ -76,7 +83,7 @@ def padded(x: Tensor, margins: Margins, mode: str = "constant", value: float = 0
     if mode != "constant":
         for axis, span in enumerate(spans, first):
             x = x.index_select(axis, _source_indices(*span, mode))
-        return x.contiguous()
+        return part("padded", x.contiguous())
     if min(map(min, margins)) < 0:
         if any(size + min(before, 0) + min(after, 0) < 0 for size, before, after in spans):
             raise ShapeError(f"shape {x.shape} is too small to crop by {list(margins)}")
@@ -84,7 +91,7 @@ def padded(x: Tensor, margins: Margins, mode: str = "constant", value: float = 0
     result = x.new_full([*x.shape[:first], *map(sum, spans)], value)
     inside = [slice(max(before, 0), -after if after > 0 else None) for before, after in margins]
     result[..., *inside] = x
-    return result
+    return part("padded", result)
 
 
 def _source_indices(size: int, before: int, after: int, mode: str) -> Any:
@@ -104,19 +111,13 @@ def _convolve(
     rank: int,
     input: Operand,
     weight: Operand,
-    bias: Operand | None = None,
-    stride: Ints = 1,
-    padding: Ints | str = 0,
-    dilation: Ints = 1,
-    groups: int = 1,
+    bias: Operand | None,
+    stride: Ints,
+    padding: Ints | str,
+    dilation: Ints,
+    groups: int,
 ) -> Tensor:
-    """Cross-correlate `input`, (batch, in_channels, ...), with `weight`, and add `bias`.
-
-    `weight` is (out_channels, in_channels / groups, *kernel_size), and the batch may be left out.
-    `stride` is the step from one window to the next, and `dilation` that within a window. `padding`
-    is the number of zeros on each side, "valid" for none, or "same" to keep the size. The channels
-    are split into `groups` that are convolved separately.
-    """
+    """The convolution over `rank` spatial dimensions. `conv2d` explains the arguments."""
     x, kernel = as_operand(input), as_operand(weight)
     _check_shapes(rank, x, kernel, bias, groups)
     keep_freed_memory()
@@ -130,9 +131,73 @@ def _convolve(
     )
 
 
-conv1d = partial(_convolve, 1)
-conv2d = partial(_convolve, 2)
-conv3d = partial(_convolve, 3)
+def conv1d(
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide kernels along sequences of shape (batch, in_channels, length).
+
+    `weight` is (out_channels, in_channels / groups, kernel_size), and the result is
+    (batch, out_channels, new length). See `conv2d` for the other arguments.
+
+    >>> F.conv1d(minigrad.tensor([[[1.0, 4.0, 9.0]]]), minigrad.tensor([[[-1.0, 1.0]]]))
+    tensor([[[3., 5.]]])
+    """
+    return _convolve(1, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv2d(
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide kernels over pictures: each output is the sum of a window times a kernel, plus a bias.
+
+    The kernels are not flipped, so strictly this is a cross-correlation. The result is
+    (batch, out_channels, new height, new width), with the sizes that `nn.Conv2d` gives.
+
+    Args:
+        input: (batch, in_channels, height, width), or the same without the batch.
+        weight: The kernels, (out_channels, in_channels / groups, kernel height, kernel width).
+        bias: One number for each output channel, or None.
+        stride: The step from one window to the next. Like `padding` and `dilation`, it is one
+            number, or one for each dimension.
+        padding: The number of zeros on each side, "valid" for none or, at stride 1, "same" to keep
+            the size.
+        dilation: The step between the pixels within a window.
+        groups: The channels are split into this many groups, which are convolved separately.
+
+    >>> F.conv2d(minigrad.ones(1, 1, 3, 3), minigrad.ones(1, 1, 2, 2))
+    tensor([[[[4., 4.],
+              [4., 4.]]]])
+    """
+    return _convolve(2, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv3d(
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide kernels through volumes of shape (batch, in_channels, depth, height, width).
+
+    `weight` is (out_channels, in_channels / groups) and then the kernel's three sizes. See `conv2d`
+    for the other arguments.
+    """
+    return _convolve(3, input, weight, bias, stride, padding, dilation, groups)
 
 
 def count_multiplications(x: Tensor, kernel: Tensor, *_: Any, **__: Any) -> int:
@@ -149,15 +214,16 @@ def _correlate(
     # ij: position within a window, hw: position of the window.
     n, ij, hw = "n" * (x.ndim - rank - 1), "ijk"[:rank], "hwd"[:rank]
     if groups == 1:
-        windows = sliding_windows(x, window)
+        windows = part("windows", sliding_windows(x, window))
         result = contract(kernel, f"oc{ij}", windows, f"{n}c{ij}{hw}", f"{n}o{hw}")
     else:
-        windows = sliding_windows(x.unflatten(len(n), (groups, kernel.shape[1])), window)
+        grouped = x.unflatten(len(n), (groups, kernel.shape[1]))
+        windows = part("windows", sliding_windows(grouped, window))
         kernel = kernel.unflatten(0, (groups, -1))
         result = contract(kernel, f"goc{ij}", windows, f"{n}gc{ij}{hw}", f"{n}go{hw}")
         result = result.flatten(len(n), len(n) + 1).clone()
     if bias is not None:
-        result = result + bias.reshape(-1, *[1] * rank)
+        result = part("products", result) + bias.reshape(-1, *[1] * rank)
     return result.contiguous()
 
 
@@ -171,8 +237,8 @@ def _check_shapes(rank: int, x: Tensor, kernel: Tensor, bias: Operand | None, gr
     if x.shape[-rank - 1] != kernel.shape[1] * groups:
         raise ShapeError(
             f"conv{rank}d has a weight of shape {kernel.shape}, for {kernel.shape[1] * groups} "
-            f"input channels, but the input of shape {x.shape} has {x.shape[-rank - 1]}. Channels "
-            f"come right after the batch: permute or unsqueeze the input, or change in_channels."
+            f"input channels, but the input of shape {x.shape} has {x.shape[-rank - 1]}. "
+            f"{shape_advice.for_channels(x.shape, kernel.shape[1] * groups, rank)}"
         )
     if bias is not None and (shape := as_operand(bias).shape) != (len(kernel),):
         raise ShapeError(f"a bias of shape {shape} does not fit {len(kernel)} output channels")
@@ -257,22 +323,56 @@ class Convolution(AffineLayer):
 
 
 class Conv1d(Convolution):
-    """A convolution over (batch, channels, length). It takes the arguments of Conv2d."""
+    """A convolution with learned kernels, along sequences.
+
+    It maps (batch, in_channels, length) to (batch, out_channels, new length). See `Conv2d` for the
+    arguments and the new size.
+
+    >>> nn.Conv1d(4, 8, kernel_size=5)(minigrad.randn(32, 4, 100)).shape
+    (32, 8, 96)
+    """
 
     _rank = 1
 
 
 class Conv2d(Convolution):
-    """A convolution with learned kernels, over (batch, channels, height, width).
+    """A convolution: it slides learned kernels over a picture, to make one new channel with each.
 
-    The weight is (out_channels, in_channels / groups, *kernel_size). `padding_mode` is "zeros",
-    "reflect", "replicate" or "circular". See `F.conv2d` for the other arguments.
+    It maps (batch, in_channels, height, width) to (batch, out_channels, new height, new width). The
+    batch may be left out. Each new side is:
+
+        (side + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+
+    Args:
+        in_channels: The channels of the input: 1 for a grey picture, and 3 for one in colour.
+        out_channels: The number of kernels, and so the channels of the output.
+        kernel_size: The size of a kernel. Like the next three, it is one number or (height, width).
+        stride: The step from one window to the next. At 2, each side is about halved.
+        padding: The number of pixels added on each side, "valid" for none or, at stride 1, "same"
+            to keep the size.
+        dilation: The step between the pixels within a window.
+        groups: The channels are split into this many groups, which are convolved separately.
+        bias: Whether to add a learned number to each output channel.
+        padding_mode: What the added pixels hold: "zeros", "reflect", "replicate" or "circular".
+
+    Attributes:
+        weight: The learned kernels, (out_channels, in_channels / groups, *kernel_size).
+        bias: The learned (out_channels,) vector, or None.
+
+    >>> pictures = minigrad.randn(32, 1, 28, 28)
+    >>> nn.Conv2d(1, 8, kernel_size=3)(pictures).shape
+    (32, 8, 26, 26)
+    >>> nn.Conv2d(1, 8, kernel_size=3, stride=2, padding=1)(pictures).shape
+    (32, 8, 14, 14)
     """
 
     _rank = 2
 
 
 class Conv3d(Convolution):
-    """A convolution over (batch, channels, depth, height, width). See Conv2d."""
+    """A convolution with learned kernels, through (batch, in_channels, depth, height, width).
+
+    See `Conv2d` for the arguments and the new sizes.
+    """
 
     _rank = 3

@@ -35,11 +35,24 @@ def ctc_loss(
     reduction: str = "mean",
     zero_infinity: bool = False,
 ) -> Tensor:
-    """The CTC loss of `log_probs`, of shape (frames, batch, classes) or (frames, classes).
+    """The loss for reading a sequence of labels that are not aligned with the input's frames.
 
-    `targets` has a padded row of labels for each sequence, or all their labels joined in one row.
-    "mean" divides each loss by its target's length before it averages them. A target that needs
-    more frames than there are has an infinite loss, or with `zero_infinity` 0, and no gradient.
+    It is minus the log of the total probability of all the paths through the frames that spell the
+    target, once repeats are merged and blanks dropped.
+
+    Args:
+        log_probs: The output of a `log_softmax`, (frames, batch, classes) or (frames, classes).
+        targets: A padded row of labels for each sequence, or all their labels joined in one row.
+        input_lengths: How many frames each sequence has.
+        target_lengths: How many labels each target has.
+        blank: The class that stands for no label. No target may hold it.
+        reduction: "sum", "none", or "mean", which first divides each loss by its target's length.
+        zero_infinity: Give 0, and not infinity, for a target that needs more frames than there are.
+            Such a target has no gradient either way.
+
+    >>> log_probs = minigrad.zeros(2, 1, 2).log_softmax(2)  # Three of the four paths spell [1].
+    >>> F.ctc_loss(log_probs, minigrad.tensor([[1]]), [2], [1]).neg().exp()
+    tensor(0.7500)
     """
     known_reduction(reduction)
     log_p, labels = as_operand(log_probs), as_operand(targets)
@@ -155,7 +168,11 @@ def _require(holds: Tensor, values: Tensor, message: str) -> None:
 
 
 class CTCLoss(Module):
-    """The loss of `F.ctc_loss`, for reading sequences such as lines of writing or speech."""
+    """The loss for reading sequences, such as lines of writing or speech, without an alignment.
+
+    Call it as `criterion(log_probs, targets, input_lengths, target_lengths)`. See `F.ctc_loss` for
+    the shapes and the arguments.
+    """
 
     def __init__(
         self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False

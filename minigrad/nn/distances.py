@@ -21,7 +21,10 @@ def cosine_similarity(x1: Operand, x2: Operand, dim: int = 1, eps: float = 1e-8)
 def pairwise_distance(
     x1: Operand, x2: Operand, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
-    """The `p`-norm of `x1 - x2 + eps` along the last dimension: one distance per pair of rows."""
+    """The `p`-norm of `x1 - x2 + eps` along the last dimension: one distance per pair of rows.
+
+    With `keepdim`, the result keeps that dimension, with size 1.
+    """
     return (as_operand(x1) - x2 + eps).norm(p, -1, keepdim)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from ..api import Operand, ShapeError, Tensor, apply, as_operand
@@ -14,6 +13,7 @@ from ..api.reshaping import sliding_windows
 from ..ops import windows
 from ..ops.primitives import Shape
 from ..ops.windows import Window
+from . import shape_advice
 from .convolution import (
     Convolution,
     Ints,
@@ -42,25 +42,21 @@ def _conv_transpose(
     rank: int,
     input: Operand,
     weight: Operand,
-    bias: Operand | None = None,
-    stride: Ints = 1,
-    padding: Ints = 0,
-    output_padding: Ints = 0,
-    groups: int = 1,
-    dilation: Ints = 1,
+    bias: Operand | None,
+    stride: Ints,
+    padding: Ints,
+    output_padding: Ints,
+    groups: int,
+    dilation: Ints,
 ) -> Tensor:
-    """A transposed convolution: each input pixel adds a scaled copy of the kernel to the result.
-
-    It is the gradient of a convolution with respect to its input. `weight` is (in_channels,
-    out_channels / groups, *kernel_size). `padding` is cropped from both sides of the result, and
-    `output_padding` is added at its end.
-    """
+    """As `conv_transpose2d`, over `rank` spatial dimensions."""
     x, kernel = as_operand(input), as_operand(weight)
     check_rank("conv_transpose", x, rank)
     if kernel.ndim != rank + 2 or x.shape[-rank - 1] != len(kernel) or len(kernel) % groups:
         raise ShapeError(
             f"conv_transpose{rank}d has a weight of shape {kernel.shape}, for {len(kernel)} input "
-            f"channels in {groups} groups, but the input {x.shape} has {x.shape[-rank - 1]}"
+            f"channels in {groups} groups, but the input {x.shape} has {x.shape[-rank - 1]}. "
+            f"{shape_advice.for_channels(x.shape, len(kernel), rank)}"
         )
     window = window_of(rank, kernel.shape[2:], stride, dilation)
     pads = per_dimension("padding", padding, rank, 0)
@@ -97,9 +93,61 @@ def _fold_products(
     return result.clone() if bias is None else result + bias.reshape(-1, *[1] * rank)
 
 
-conv_transpose1d = partial(_conv_transpose, 1)
-conv_transpose2d = partial(_conv_transpose, 2)
-conv_transpose3d = partial(_conv_transpose, 3)
+def conv_transpose1d(
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> Tensor:
+    """A transposed convolution of (batch, in_channels, length).
+
+    See `conv_transpose2d` and `nn.ConvTranspose2d` for the arguments.
+    """
+    settings = stride, padding, output_padding, groups, dilation
+    return _conv_transpose(1, input, weight, bias, *settings)
+
+
+def conv_transpose2d(
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> Tensor:
+    """A transposed convolution: each input pixel adds a scaled copy of the kernel to the result.
+
+    It is the gradient of `conv2d` with respect to its input. `input` is
+    (batch, in_channels, height, width), `weight` is (in_channels, out_channels / groups,
+    *kernel_size), and `bias` has one number for each output channel. See `nn.ConvTranspose2d` for
+    the other arguments and the result's size.
+    """
+    settings = stride, padding, output_padding, groups, dilation
+    return _conv_transpose(2, input, weight, bias, *settings)
+
+
+def conv_transpose3d(
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> Tensor:
+    """A transposed convolution of (batch, in_channels, depth, height, width).
+
+    See `conv_transpose2d` and `nn.ConvTranspose2d` for the arguments.
+    """
+    settings = stride, padding, output_padding, groups, dilation
+    return _conv_transpose(3, input, weight, bias, *settings)
 
 
 class _ConvTranspose(Convolution):
@@ -129,7 +177,7 @@ class _ConvTranspose(Convolution):
         super().__init__(in_channels, out_channels, *settings, device, dtype)
 
     def forward(self, input: Operand, output_size: Sequence[int] | None = None) -> Tensor:
-        """`output_size` replaces `output_padding`, to choose among the sizes a stride allows."""
+        """Enlarge `input`. An `output_size` chooses among the sizes that the stride allows."""
         extra, pads = self.output_padding, per_dimension("padding", self.padding, self._rank, 0)
         if output_size is not None:
             window = Window(self.kernel_size, self.stride, self.dilation)
@@ -143,19 +191,47 @@ class _ConvTranspose(Convolution):
 
 
 class ConvTranspose1d(_ConvTranspose):
-    """A transposed convolution over (batch, channels, length). See `F.conv_transpose1d`."""
+    """A transposed convolution, which lengthens (batch, in_channels, length).
+
+    See `ConvTranspose2d` for the arguments and the new size.
+    """
 
     _rank = 1
 
 
 class ConvTranspose2d(_ConvTranspose):
-    """A transposed convolution, which enlarges a picture by `stride`. See `F.conv_transpose2d`."""
+    """A transposed convolution, with which decoders and generators enlarge a picture.
+
+    Each input pixel adds a scaled copy of a learned kernel to the result. The layer maps
+    (batch, in_channels, height, width) to (batch, out_channels, new height, new width), and each
+    new side is:
+
+        (side - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1
+
+    Args:
+        in_channels, out_channels: The channels of the input and of the output.
+        kernel_size: The size of a kernel. Like the other sizes, it is one number or
+            (height, width).
+        stride: The step between the copies. At 2, each side is about doubled.
+        padding: How many pixels are cropped from each side of the result.
+        output_padding: How many are added back, at the bottom and the right.
+        groups: The channels are split into this many groups, which are kept apart.
+        bias: Whether to add a learned number to each output channel.
+        dilation: The step between the pixels within a copy.
+        padding_mode: Must be "zeros".
+
+    >>> nn.ConvTranspose2d(8, 1, 4, stride=2, padding=1)(minigrad.randn(32, 8, 14, 14)).shape
+    (32, 1, 28, 28)
+    """
 
     _rank = 2
 
 
 class ConvTranspose3d(_ConvTranspose):
-    """A transposed convolution over (batch, channels, depth, height, width)."""
+    """A transposed convolution, which enlarges (batch, in_channels, depth, height, width).
+
+    See `ConvTranspose2d` for the arguments and the new sizes.
+    """
 
     _rank = 3
 
@@ -165,7 +241,11 @@ def unfold(
 ) -> Tensor:
     """Copy each window of (batch, channels, height, width) into a column, as im2col does.
 
-    The result is (batch, channels * kernel height * kernel width, windows).
+    The result is (batch, channels * kernel height * kernel width, windows). `kernel_size`,
+    `dilation`, `padding` and `stride` place the windows as in `nn.Conv2d`.
+
+    >>> F.unfold(minigrad.zeros(1, 3, 5, 5), kernel_size=2).shape
+    (1, 12, 16)
     """
     x = as_operand(input)
     check_rank("unfold", x, 2)
@@ -182,7 +262,11 @@ def fold(
     padding: Ints = 0,
     stride: Ints = 1,
 ) -> Tensor:
-    """Add the columns that `unfold` makes back into a picture of `output_size`. Overlaps add up."""
+    """Add the columns that `unfold` makes back into a picture of `output_size`. Overlaps add up.
+
+    `input` is (batch, channels * kernel height * kernel width, windows), and the result is
+    (batch, channels, *output_size). See `unfold` for the other arguments.
+    """
     x, window = as_operand(input), window_of(2, kernel_size, stride, dilation)
     pads = per_dimension("padding", padding, 2, 0)
     sides = [side + 2 * n for side, n in zip(per_dimension("output_size", output_size, 2), pads)]
@@ -199,7 +283,7 @@ def fold(
 
 
 class Unfold(Module):
-    """Copies each window of a picture into a column. See `F.unfold`."""
+    """Copies each window of a picture into a column. See `F.unfold` for arguments and shapes."""
 
     _repr_attributes: tuple[str, ...] = ("kernel_size", "dilation", "padding", "stride")
 
@@ -214,12 +298,22 @@ class Unfold(Module):
 
 
 class Fold(Unfold):
-    """Adds columns back into a picture of `output_size`. The other arguments are Unfold's."""
+    """Adds columns back into a picture of `output_size`, in which overlapping windows add up.
+
+    It goes the other way from Unfold. See `F.unfold` for the other arguments and the columns.
+    """
 
     _repr_attributes = ("output_size", *Unfold._repr_attributes)
 
-    def __init__(self, output_size: Ints, *args: Ints, **kwargs: Ints) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self,
+        output_size: Ints,
+        kernel_size: Ints,
+        dilation: Ints = 1,
+        padding: Ints = 0,
+        stride: Ints = 1,
+    ) -> None:
+        super().__init__(kernel_size, dilation, padding, stride)
         self.output_size = output_size
 
     def forward(self, input: Operand) -> Tensor:

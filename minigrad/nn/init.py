@@ -1,5 +1,7 @@
 """Starting values for parameters. Each function fills its tensor in place and returns it."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -21,7 +23,13 @@ def _data(tensor: Tensor) -> Tensor:
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
-    """Fill `tensor` with `val`."""
+    """Fill `tensor` with `val`.
+
+    Like every function here, it works in place, records no gradient, and returns `tensor`.
+
+    >>> nn.init.constant_(minigrad.empty(3), 0.5)
+    tensor([0.5000, 0.5000, 0.5000])
+    """
     _data(tensor).fill_(val)
     return tensor
 
@@ -37,7 +45,7 @@ def ones_(tensor: Tensor) -> Tensor:
 
 
 def eye_(tensor: Tensor) -> Tensor:
-    """Fill a matrix with ones on its diagonal and zeros elsewhere."""
+    """Fill the matrix `tensor` with ones on its diagonal and zeros elsewhere."""
     _data(tensor).copy_(eye(*tensor.shape))
     return tensor
 
@@ -45,7 +53,10 @@ def eye_(tensor: Tensor) -> Tensor:
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Fill `tensor` with numbers drawn uniformly from `a` to `b`."""
+    """Fill `tensor` with numbers drawn uniformly from `a` to `b`.
+
+    A `generator` replaces the default source of random numbers.
+    """
     _data(tensor).uniform_(a, b, generator=generator)
     return tensor
 
@@ -53,7 +64,10 @@ def uniform_(
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Fill `tensor` with numbers drawn from a normal distribution."""
+    """Fill `tensor` from the normal distribution with this `mean` and standard deviation `std`.
+
+    A `generator` replaces the default source of random numbers.
+    """
     _data(tensor).normal_(mean, std, generator=generator)
     return tensor
 
@@ -68,7 +82,8 @@ def trunc_normal_(
 ) -> Tensor:
     """Fill `tensor` from a normal distribution that is truncated to the range from `a` to `b`.
 
-    These bounds are values, not multiples of `std`.
+    `mean` and `std` are those from before the truncation. The bounds are values, not multiples of
+    `std`. A `generator` replaces the default source of random numbers.
     """
     if not (std > 0 and a < b and a - 40 * std < mean < b + 40 * std):
         raise ValueError(
@@ -86,6 +101,8 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
 
     The dimensions after the first are flattened into columns. The rows are orthogonal, or the
     columns are if there are more rows than columns.
+
+    A `generator` replaces the default source of random numbers.
     """
     if tensor.ndim < 2:
         raise ShapeError(f"orthogonal_ needs 2 or more dimensions, not shape {tensor.shape}")
@@ -145,12 +162,24 @@ def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -
 def xavier_uniform_(
     tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Glorot's initialisation: uniform, with variance `2 * gain**2 / (fan_in + fan_out)`."""
+    """Fill the weight `tensor` by Glorot's rule, which suits tanh, from a uniform distribution.
+
+    The variance is `2 * gain**2 / (fan_in + fan_out)`. Here `fan_in` is how many inputs feed one
+    output, and `fan_out` how many outputs one input feeds. A `generator` replaces the default
+    source of random numbers.
+
+    >>> weight = nn.init.xavier_uniform_(nn.Linear(100, 100).weight)
+    >>> round(weight.var().item(), 2)
+    0.01
+    """
     return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
-    """Glorot's initialisation: normal, with variance `2 * gain**2 / (fan_in + fan_out)`."""
+    """Fill the weight `tensor` by Glorot's rule, from a normal distribution.
+
+    See `xavier_uniform_` for the variance and the arguments.
+    """
     return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
 
 
@@ -161,10 +190,12 @@ def kaiming_uniform_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """He's initialisation: uniform, with variance `calculate_gain(nonlinearity, a)**2 / fan`.
+    """Fill the weight `tensor` by He's rule, which suits ReLU, from a uniform distribution.
 
-    `mode` chooses the fan: "fan_in" keeps the variance of activations steady from layer to layer,
-    and "fan_out" that of gradients. `a` is the negative slope of a leaky ReLU.
+    The variance is `calculate_gain(nonlinearity, a)**2 / fan`, which is `2 / fan` by default. `a`
+    is the negative slope of a leaky ReLU. `mode` chooses the fan: "fan_in", the inputs of a unit,
+    keeps the variance of activations steady from layer to layer, and "fan_out" that of gradients. A
+    `generator` replaces the default source of random numbers.
     """
     std = calculate_gain(nonlinearity, a) / math.sqrt(_fan(tensor, mode))
     return _uniform_with_std(tensor, std, generator)
@@ -177,7 +208,14 @@ def kaiming_normal_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """He's initialisation: like `kaiming_uniform_`, but from a normal distribution."""
+    """Fill the weight `tensor` by He's rule, which suits ReLU, from a normal distribution.
+
+    See `kaiming_uniform_` for the variance and the arguments.
+
+    >>> weight = nn.init.kaiming_normal_(nn.Linear(100, 100).weight, nonlinearity="relu")
+    >>> round(weight.var().item(), 2)
+    0.02
+    """
     std = calculate_gain(nonlinearity, a) / math.sqrt(_fan(tensor, mode))
     return normal_(tensor, 0, std, generator)
 

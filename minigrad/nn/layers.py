@@ -14,23 +14,34 @@ from ..api.operands import setting
 from ..core.extension import array_of, forget_base
 from ..ops import products
 from ..ops.primitives import Shape, all_in_range, require
-from . import init
+from . import init, shape_advice
 from .module import Module, Parameter
 
 
 def linear(input: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
-    """`input @ weight.T + bias`.
+    """A dense layer as a function: `input @ weight.T + bias`.
 
-    `input` is (..., in_features), `weight` is (out_features, in_features), and the result is (...,
-    out_features).
+    `input` is (..., in_features), `weight` is (out_features, in_features), and `bias` is
+    (out_features,). The result is (..., out_features).
+
+    >>> F.linear(minigrad.ones(1, 3), minigrad.ones(2, 3), minigrad.tensor([0.0, 10.0]))
+    tensor([[ 3., 13.]])
     """
     x = input if isinstance(input, Tensor) else as_operand(input)
     weight = weight if isinstance(weight, Tensor) else as_operand(weight)
-    if x.ndim == 2 and weight.ndim == 2:
-        return apply(products.linear, x, weight, 0 if bias is None else bias)
-    if weight.ndim != 2 or not x.ndim:
-        return x @ weight.T if bias is None else x @ weight.T + bias
-    return _linear_of_any_shape(x, weight, bias)
+    try:
+        if x.ndim == 2 and weight.ndim == 2:
+            return apply(products.linear, x, weight, 0 if bias is None else bias)
+        if weight.ndim != 2 or not x.ndim:
+            return x @ weight.T if bias is None else x @ weight.T + bias
+        return _linear_of_any_shape(x, weight, bias)
+    except ShapeError:
+        if weight.ndim != 2 or not x.ndim or x.shape[-1] == weight.shape[1]:
+            raise
+    raise ShapeError(
+        f"linear got an input of shape {x.shape}, whose last size should be in_features="
+        f"{weight.shape[1]}. {shape_advice.for_features(x.shape, weight.shape[1])}"
+    )
 
 
 @partial(marked, name="linear")
@@ -66,9 +77,26 @@ class AffineLayer(Module):
 
 
 class Linear(AffineLayer):
-    """A dense layer, `input @ weight.T + bias`, from (..., in_features) to (..., out_features).
+    """A dense, or fully connected, layer: `input @ weight.T + bias`.
 
-    The weight has shape (out_features, in_features).
+    It maps (..., in_features) to (..., out_features), and so works on the last dimension alone.
+    Pictures have to be flattened first, as by `nn.Flatten`.
+
+    Args:
+        in_features: How many numbers each example has.
+        out_features: How many numbers the layer makes of each example.
+        bias: Whether to add a learned bias.
+
+    Attributes:
+        weight: The learned (out_features, in_features) matrix.
+        bias: The learned (out_features,) vector, or None. Like the weight, it starts uniformly
+            within `1 / sqrt(in_features)` of zero.
+
+    >>> layer = nn.Linear(784, 10)
+    >>> layer(minigrad.randn(32, 784)).shape
+    (32, 10)
+    >>> layer.weight.shape
+    (10, 784)
     """
 
     def __init__(
@@ -103,7 +131,11 @@ def bilinear(
 
 
 class Bilinear(AffineLayer):
-    """A learned bilinear form of two inputs for each output feature. See `F.bilinear`."""
+    """A learned bilinear form of two inputs: `input1 @ weight[k] @ input2 + bias[k]` for each `k`.
+
+    It maps (..., in1_features) and (..., in2_features) to (..., out_features). The weight is
+    (out_features, in1_features, in2_features). With `bias=False`, no bias is added.
+    """
 
     _repr_attributes = ("in1_features", "in2_features", "out_features")
 
@@ -137,12 +169,16 @@ def embedding(
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Tensor:
-    """Look up the rows of `weight` at the integer indices in `input`.
+    """Look up the rows of `weight`, which is (rows, width), at the integer indices in `input`.
 
-    The result has the shape of `input` and then one more dimension, of the rows' length. The row at
-    `padding_idx` gets no gradient. Rows that are looked up and whose norm exceeds `max_norm` are
-    scaled down in `weight` itself. `scale_grad_by_freq` divides each row's gradient by how often
-    `input` holds its index. The gradient is a dense tensor, whatever `sparse` says.
+    The result has the shape of `input`, and then one more dimension of size `width`. See
+    `nn.Embedding` for the other arguments.
+
+    >>> table = minigrad.tensor([[0.0, 1.0], [2.0, 3.0]])
+    >>> F.embedding(minigrad.tensor([1, 1, 0]), table)
+    tensor([[2., 3.],
+            [2., 3.],
+            [0., 1.]])
     """
     indices, table = as_operand(input), as_operand(weight)
     if indices.dtype.kind not in "iu":
@@ -175,10 +211,23 @@ def _padding_row(padding_idx: int, count: int) -> int:
 
 
 class Embedding(Module):
-    """A table of `num_embeddings` learned vectors of length `embedding_dim`, looked up by index.
+    """A table of learned vectors, one for each word or other item, that are looked up by index.
 
-    The vector at `padding_idx` starts as zeros and is not trained. See `F.embedding` for the other
-    options.
+    It maps integers of any shape to floats of that shape and then (embedding_dim,). The table is
+    `weight`, and starts from the standard normal distribution.
+
+    Args:
+        num_embeddings: The number of rows. Indices run from 0 to one less than this.
+        embedding_dim: The length of each vector.
+        padding_idx: A row that starts as zeros and gets no gradient.
+        max_norm: A row that is looked up and has a larger norm is scaled down, in the table itself.
+        norm_type: The `p` of that norm.
+        scale_grad_by_freq: Divide each row's gradient by how often the input holds its index.
+        sparse: Ignored: the gradient is always a dense tensor.
+
+    >>> words = nn.Embedding(1000, 16)
+    >>> words(minigrad.tensor([[4, 7, 4], [0, 999, 2]])).shape
+    (2, 3, 16)
     """
 
     def __init__(
@@ -211,12 +260,23 @@ class Embedding(Module):
 
     @classmethod
     def from_pretrained(
-        cls, embeddings: Operand, freeze: bool = True, *args: Any, **kwargs: Any
+        cls,
+        embeddings: Operand,
+        freeze: bool = True,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
     ) -> Self:
-        """An Embedding whose table is the matrix `embeddings`. With `freeze`, it is not trained."""
+        """An Embedding whose table is the matrix `embeddings`. With `freeze`, it is not trained.
+
+        The other arguments are those of the class.
+        """
         table = as_operand(embeddings)
         count, width = table.shape
-        return cls(count, width, *args, **{"_weight": table, "_freeze": freeze, **kwargs})
+        settings = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+        return cls(count, width, *settings, _weight=table, _freeze=freeze)
 
     def reset_parameters(self) -> None:
         """Draw the table afresh from the standard normal distribution, and zero the padding row."""
@@ -236,7 +296,12 @@ class Embedding(Module):
 def dropout(input: Operand, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zero each element with probability `p`, and scale the rest by `1 / (1 - p)`.
 
-    The scaling keeps the expected value. Unless `training`, the input is returned as it is.
+    The scaling keeps the expected value. Unless `training`, the input is returned as it is. So in a
+    `forward`, pass `training=self.training`, or it goes on dropping after `eval()`. With `inplace`,
+    the result is written into the input.
+
+    >>> F.dropout(minigrad.ones(1000), p=0.5).unique()
+    tensor([0., 2.])
     """
     x = as_operand(input)
     return _dropout(x, x.shape, p, training, inplace)
@@ -245,7 +310,7 @@ def dropout(input: Operand, p: float = 0.5, training: bool = True, inplace: bool
 def dropout2d(
     input: Operand, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """Like `dropout`, but zeroes whole channels of (batch, channels, height, width)."""
+    """Zero whole channels of (batch, channels, height, width) at random. See `dropout`."""
     x = as_operand(input)
     if x.ndim < 2:
         raise ShapeError(f"dropout2d takes (batch, channels, ...), not shape {x.shape}")
@@ -255,7 +320,7 @@ def dropout2d(
 def dropout1d(
     input: Operand, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """Like `dropout`, but zeroes whole channels of (..., channels, length)."""
+    """Zero whole channels of (..., channels, length) at random. See `dropout`."""
     x = as_operand(input)
     return _dropout(x, (*x.shape[:-1], 1), p, training, inplace)
 
@@ -263,7 +328,7 @@ def dropout1d(
 def dropout3d(
     input: Operand, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """Like `dropout`, but zeroes whole channels of (..., channels, depth, height, width)."""
+    """Zero whole channels of (..., channels, depth, height, width) at random. See `dropout`."""
     x = as_operand(input)
     return _dropout(x, (*x.shape[:-3], 1, 1, 1), p, training, inplace)
 
@@ -289,7 +354,14 @@ def _dropout_probability(p: float) -> float:
 class Dropout(Module):
     """Zeroes each element with probability `p`, and scales the rest by `1 / (1 - p)`.
 
-    After `eval()`, it returns its input as it is.
+    This works against overfitting. Each call draws anew. After `eval()`, the layer returns its
+    input as it is. With `inplace`, the result is written into the input.
+
+    >>> dropout = nn.Dropout(0.5)
+    >>> dropout(minigrad.ones(1000)).unique()
+    tensor([0., 2.])
+    >>> dropout.eval()(minigrad.ones(3))
+    tensor([1., 1., 1.])
     """
 
     _repr_attributes = ("p", "inplace")
@@ -302,28 +374,34 @@ class Dropout(Module):
 
 
 class Dropout2d(Dropout):
-    """Like Dropout, but zeroes whole channels of (batch, channels, height, width)."""
+    """Zeroes whole channels of (batch, channels, height, width) at random. See `Dropout`."""
 
     def forward(self, input: Operand) -> Tensor:
         return dropout2d(input, self.p, self.training, self.inplace)
 
 
 class Dropout1d(Dropout):
-    """Like Dropout, but zeroes whole channels of (batch, channels, length)."""
+    """Zeroes whole channels of (batch, channels, length) at random. See `Dropout`."""
 
     def forward(self, input: Operand) -> Tensor:
         return dropout1d(input, self.p, self.training, self.inplace)
 
 
 class Dropout3d(Dropout):
-    """Like Dropout, but zeroes whole channels of (batch, channels, depth, height, width)."""
+    """Zeroes whole channels of (batch, channels, depth, height, width) at random. See `Dropout`."""
 
     def forward(self, input: Operand) -> Tensor:
         return dropout3d(input, self.p, self.training, self.inplace)
 
 
 class Flatten(Module):
-    """Merges the dimensions from `start_dim` to `end_dim`: by default, all but the batch."""
+    """Merges the dimensions from `start_dim` to `end_dim`: by default, all but the batch.
+
+    It belongs between pictures, or a convolution's output, and a Linear layer.
+
+    >>> nn.Flatten()(minigrad.zeros(32, 1, 28, 28)).shape
+    (32, 784)
+    """
 
     _repr_attributes = ("start_dim", "end_dim")
 
@@ -335,7 +413,11 @@ class Flatten(Module):
 
 
 class Unflatten(Module):
-    """Splits the dimension `dim` into dimensions of `unflattened_size`."""
+    """Splits the dimension `dim` into dimensions of `unflattened_size`.
+
+    >>> nn.Unflatten(1, (1, 28, 28))(minigrad.zeros(32, 784)).shape
+    (32, 1, 28, 28)
+    """
 
     _repr_attributes = ("dim", "unflattened_size")
 

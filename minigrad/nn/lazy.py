@@ -7,7 +7,7 @@ from typing import Any
 
 from ..api import Operand, Tensor, as_operand
 from ..api.generator import get_rng_state, set_rng_state
-from .convolution import Conv1d, Conv2d
+from .convolution import Conv1d, Conv2d, Ints
 from .layers import Linear
 from .module import Module, Parameter, UninitializedParameter
 from .normalization import BatchNorm1d, BatchNorm2d
@@ -33,6 +33,7 @@ class _Lazy(Module):
         return "_arguments" in vars(self)
 
     def reset_parameters(self) -> None:
+        """Give the parameters their starting values again, if the layer knows their shapes yet."""
         if not self._is_uninitialized():
             self._ordinary_class.reset_parameters(self)
 
@@ -75,30 +76,77 @@ class _Lazy(Module):
 
 
 class LazyLinear(_Lazy, Linear):
-    """A Linear without the argument `in_features`, which its first input gives."""
+    """A Linear layer that takes its `in_features` from its first input.
+
+    Until that call, its parameters are empty. See `Linear` for the arguments.
+
+    >>> layer = nn.LazyLinear(10)
+    >>> layer(minigrad.randn(32, 784)).shape
+    (32, 10)
+    >>> layer
+    Linear(in_features=784, out_features=10, bias=True)
+    """
 
     _ordinary_class, _axis = Linear, -1
 
+    def __init__(
+        self, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None
+    ) -> None:
+        super().__init__(out_features, bias, device, dtype=dtype)
 
-class LazyConv1d(_Lazy, Conv1d):
-    """A Conv1d without the argument `in_channels`, which its first input gives."""
+
+class _LazyConv(_Lazy):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints | str = 0,
+        dilation: Ints = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        settings = kernel_size, stride, padding, dilation, groups, bias, padding_mode
+        super().__init__(out_channels, *settings, device, dtype=dtype)
+
+
+class LazyConv1d(_LazyConv, Conv1d):
+    """A Conv1d that takes its `in_channels` from its first input. See `Conv2d` for the rest."""
 
     _ordinary_class, _axis = Conv1d, -2
 
 
-class LazyConv2d(_Lazy, Conv2d):
-    """A Conv2d without the argument `in_channels`, which its first input gives."""
+class LazyConv2d(_LazyConv, Conv2d):
+    """A Conv2d that takes its `in_channels` from its first input. See `Conv2d` for the rest."""
 
     _ordinary_class, _axis = Conv2d, -3
 
 
-class LazyBatchNorm1d(_Lazy, BatchNorm1d):
-    """A BatchNorm1d without the argument `num_features`, which its first input gives."""
+class _LazyBatchNorm(_Lazy):
+    def __init__(
+        self,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(eps, momentum, affine, track_running_stats, device, dtype=dtype, bias=bias)
+
+
+class LazyBatchNorm1d(_LazyBatchNorm, BatchNorm1d):
+    """A BatchNorm1d that takes its `num_features` from its first input. See `BatchNorm2d`."""
 
     _ordinary_class, _axis = BatchNorm1d, 1
 
 
-class LazyBatchNorm2d(_Lazy, BatchNorm2d):
-    """A BatchNorm2d without the argument `num_features`, which its first input gives."""
+class LazyBatchNorm2d(_LazyBatchNorm, BatchNorm2d):
+    """A BatchNorm2d that takes its `num_features` from its first input. See `BatchNorm2d`."""
 
     _ordinary_class, _axis = BatchNorm2d, 1

@@ -6,10 +6,13 @@ Every loss has a `reduction`: "mean", "sum", or "none" to keep one loss for each
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..api import Operand, ShapeError, Tensor, apply, as_operand, where
 from ..api.functions import broadcast_tensors
 from ..api.fusible import fusible
 from ..api.operands import setting
+from ..api.user_frames import warn_user
 from ..core.dtypes import float16
 from ..core.extension import array_of
 from ..ops import losses as ops
@@ -32,6 +35,27 @@ def paired(name: str, input: Operand, target: Operand) -> tuple[Tensor, Tensor]:
             f"or expand one of them."
         )
     return x, y
+
+
+def swap_advice(name: str) -> str:
+    """What to tell a user who gave the loss `name` its target first."""
+    return f"The arguments seem to be swapped: {name} takes the prediction first, then the target."
+
+
+def warn_if_swapped(name: str, input: Tensor, target: Tensor) -> None:
+    """Warn if the prediction looks like labels and the target like a network's output.
+
+    The shapes are equal, so nothing else would tell, and the loss would be a wrong one.
+    """
+    if not target.requires_grad or input.requires_grad:
+        return
+    values = array_of(input)
+    # Under `compile` or `vmap`, the values are not at hand.
+    if type(values) is np.ndarray and values.any() and np.isin(values, (0, 1)).all():
+        warn_user(
+            f"{name} got a prediction of only zeros and ones, and a target that has a gradient. "
+            f"{swap_advice(name)}"
+        )
 
 
 def reduced(losses: Tensor, reduction: str) -> Tensor:
@@ -74,7 +98,15 @@ def mse_loss(
     reduction: str = "mean",
     weight: Operand | None = None,
 ) -> Tensor:
-    """The squared error, `(input - target) ** 2`. With `weight`, its mean is a weighted one."""
+    """The mean squared error: the mean of `(input - target) ** 2`, for two tensors of one shape.
+
+    `reduction` is "mean", "sum", or "none" to keep the losses apart. `size_average` and `reduce`
+    are an older way to choose it. `weight` has a factor for each element, and makes the mean a
+    weighted one.
+
+    >>> F.mse_loss(minigrad.tensor([1.0, 5.0]), minigrad.tensor([1.0, 2.0]))
+    tensor(4.5000)
+    """
     reduction = chosen_reduction(size_average, reduce, reduction)
     x, y = paired("mse_loss", input, target)
     if weight is not None:
@@ -96,7 +128,11 @@ def l1_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """The absolute error, `abs(input - target)`."""
+    """The mean absolute error: the mean of `abs(input - target)`, for two tensors of one shape.
+
+    `reduction` is "mean", "sum", or "none" to keep the losses apart. `size_average` and `reduce`
+    are an older way to choose it.
+    """
     reduction = chosen_reduction(size_average, reduce, reduction)
     return reduced(_difference("l1_loss", input, target).abs(), reduction)
 
@@ -109,7 +145,12 @@ def smooth_l1_loss(
     reduction: str = "mean",
     beta: float = 1.0,
 ) -> Tensor:
-    """`error**2 / (2 * beta)` for errors below `beta`, and else `abs(error) - beta / 2`."""
+    """A loss that is quadratic for small errors, and linear for large ones.
+
+    For `error = abs(input - target)`, it is `error**2 / (2 * beta)` below `beta`, and else
+    `error - beta / 2`. `reduction` is "mean", "sum", or "none" to keep the losses apart.
+    `size_average` and `reduce` are an older way to choose it.
+    """
     reduction = chosen_reduction(size_average, reduce, reduction)
     if (beta := setting(beta)) < 0:
         raise ValueError(f"beta cannot be negative, but is {beta}")
@@ -125,7 +166,11 @@ def _smooth_l1(error: Tensor, *, beta: float) -> Tensor:
 def huber_loss(
     input: Operand, target: Operand, reduction: str = "mean", delta: float = 1.0
 ) -> Tensor:
-    """`error**2 / 2` for errors below `delta`, and else `delta * (abs(error) - delta / 2)`."""
+    """Half the squared error for small errors, and a linear loss that forgives outliers beyond.
+
+    For `error = abs(input - target)`, it is `error**2 / 2` below `delta`, and else
+    `delta * (error - delta / 2)`. `reduction` is "mean", "sum", or "none" to keep the losses apart.
+    """
     if delta <= 0:
         raise ValueError(f"delta must be above 0, but is {delta}")
     x, y = paired("huber_loss", input, target)
@@ -141,14 +186,18 @@ def kl_div(
     reduction: str = "mean",
     log_target: bool = False,
 ) -> Tensor:
-    """The Kullback-Leibler divergence, `target * (log(target) - input)`.
+    """The Kullback-Leibler divergence, `target * (log(target) - input)`, of two distributions.
 
-    `input` holds log-probabilities. `target` holds probabilities or, with `log_target`, their
-    logarithms. Use `reduction="batchmean"` for the mean divergence of an example, since "mean" also
-    divides by the number of classes.
+    `input` holds log-probabilities. `target`, of the same shape, holds probabilities or, with
+    `log_target`, their logarithms.
+
+    Use `reduction="batchmean"` for the mean divergence of an example, since "mean" also divides by
+    the number of classes. It may be "sum" or "none" too. `size_average` and `reduce` are an older
+    way to choose it.
     """
     reduction = chosen_reduction(size_average, reduce, reduction)
     x, y = paired("kl_div", input, target)
+    warn_if_swapped("kl_div", x, y)
     losses = y.exp() * (y - x) if log_target else y * (where(y == 0, 1, y).log() - x)
     if reduction == "batchmean":
         return losses.sum() / (len(x) if x.ndim else 1)
@@ -163,13 +212,21 @@ def binary_cross_entropy(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """`-(target * log(input) + (1 - target) * log(1 - input))`, times `weight` if given.
+    """The loss for yes-or-no answers: `-(target * log(input) + (1 - target) * log(1 - input))`.
 
-    Both hold probabilities, and each logarithm is at least -100. Given logits,
-    `binary_cross_entropy_with_logits` is more precise.
+    `input` holds predicted probabilities, as from a sigmoid, and `target` values from 0 to 1 in the
+    same shape. Each logarithm is at least -100. Given logits, `binary_cross_entropy_with_logits` is
+    more precise.
+
+    `weight` multiplies the losses, and is broadcast against them. `reduction` is "mean", "sum", or
+    "none" to keep the losses apart. `size_average` and `reduce` are an older way to choose it.
+
+    >>> F.binary_cross_entropy(minigrad.tensor([0.9]), minigrad.tensor([1.0]))
+    tensor(0.1054)
     """
     reduction = chosen_reduction(size_average, reduce, reduction)
     p, y = paired("binary_cross_entropy", input, target)
+    warn_if_swapped("binary_cross_entropy", p, y)
     advice = ". Apply sigmoid first, or use binary_cross_entropy_with_logits."
     for what, values, ending in ("prediction", array_of(p), advice), ("target", array_of(y), ""):
         message = f"binary_cross_entropy got the {what} {{}}, which is not from 0 to 1"
@@ -186,12 +243,18 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Operand | None = None,
 ) -> Tensor:
-    """`binary_cross_entropy(sigmoid(input), target, weight)`, computed without overflow.
+    """The loss for yes-or-no answers, from raw scores: a sigmoid and `binary_cross_entropy` in one.
 
-    `pos_weight` multiplies the term of the positive class, and is broadcast against `target`.
+    `input` holds logits, and `target` values from 0 to 1 in the same shape. No large logit
+    overflows. `pos_weight` multiplies the term of the positive class, and is broadcast against
+    `target`. See `binary_cross_entropy` for the other arguments.
+
+    >>> F.binary_cross_entropy_with_logits(minigrad.tensor([0.0]), minigrad.tensor([1.0]))
+    tensor(0.6931)
     """
     reduction = chosen_reduction(size_average, reduce, reduction)
     x, y = paired("binary_cross_entropy_with_logits", input, target)
+    warn_if_swapped("binary_cross_entropy_with_logits", x, y)
     y = y if y.is_floating_point() else y.to(x.dtype)
     positive_loss = apply(pointwise.softplus, -x)  # For a target of 1. For 0, it is x more.
     if pos_weight is not None:
@@ -219,21 +282,39 @@ class _Loss(Module):
 
 
 class MSELoss(_Loss):
-    """The mean squared error between a prediction and a target of the same shape."""
+    """The usual loss for regression: the mean of `(prediction - target) ** 2`.
+
+    Build it once, and call it as `criterion(prediction, target)`, on two tensors of one shape.
+    `reduction` is "mean", "sum", or "none" to keep the losses apart. `size_average` and `reduce`
+    are an older way to choose it.
+
+    >>> criterion = nn.MSELoss()
+    >>> criterion(minigrad.tensor([1.0, 5.0]), minigrad.tensor([1.0, 2.0]))
+    tensor(4.5000)
+    """
 
     def forward(self, input: Operand, target: Operand) -> Tensor:
         return mse_loss(input, target, reduction=self.reduction)
 
 
 class L1Loss(_Loss):
-    """The mean absolute error between a prediction and a target of the same shape."""
+    """The mean absolute error: the mean of `abs(prediction - target)`.
+
+    Call it as `criterion(prediction, target)`, on two tensors of one shape. `reduction` is "mean",
+    "sum", or "none" to keep the losses apart. `size_average` and `reduce` are an older way to
+    choose it.
+    """
 
     def forward(self, input: Operand, target: Operand) -> Tensor:
         return l1_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
-    """Quadratic for errors below `beta`, and linear above. See `F.smooth_l1_loss`."""
+    """A loss that is quadratic for errors below `beta`, and linear above.
+
+    Call it as `criterion(prediction, target)`. See `F.smooth_l1_loss` for the formula and the
+    arguments.
+    """
 
     def __init__(
         self,
@@ -250,7 +331,11 @@ class SmoothL1Loss(_Loss):
 
 
 class HuberLoss(_Loss):
-    """Quadratic for errors below `delta`, and linear above. See `F.huber_loss`."""
+    """A loss that is quadratic for errors below `delta`, and linear above.
+
+    Call it as `criterion(prediction, target)`. See `F.huber_loss` for the formula and the
+    arguments.
+    """
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         self.reduction, self.delta = reduction, delta
@@ -260,7 +345,11 @@ class HuberLoss(_Loss):
 
 
 class KLDivLoss(_Loss):
-    """The Kullback-Leibler divergence, for an input of log-probabilities. See `F.kl_div`."""
+    """The Kullback-Leibler divergence between a predicted distribution and a target one.
+
+    Call it as `criterion(log_probabilities, target)`, and build it with `reduction="batchmean"` for
+    the mean divergence of an example. See `F.kl_div` for the formula and the arguments.
+    """
 
     def __init__(
         self,
@@ -291,14 +380,29 @@ class _WeightedLoss(_Loss):
 
 
 class BCELoss(_WeightedLoss):
-    """The cross-entropy of yes-or-no probabilities. See `F.binary_cross_entropy`."""
+    """The loss for yes-or-no answers, from probabilities such as a Sigmoid gives.
+
+    Call it as `criterion(probabilities, target)`, on two tensors of one shape with values from 0 to
+    1. See `F.binary_cross_entropy` for the formula and the arguments.
+
+    >>> nn.BCELoss()(minigrad.tensor([0.9]), minigrad.tensor([1.0]))
+    tensor(0.1054)
+    """
 
     def forward(self, input: Operand, target: Operand) -> Tensor:
         return binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
-    """A sigmoid and BCELoss in one, which is more precise than the two in turn."""
+    """The loss for yes-or-no answers, from raw scores: a Sigmoid and BCELoss in one.
+
+    Call it as `criterion(logits, target)`, on two tensors of one shape. It is more precise than the
+    two in turn. `pos_weight` multiplies the term of the positive class, to make up for one that is
+    rare. See `F.binary_cross_entropy` for the other arguments.
+
+    >>> nn.BCEWithLogitsLoss()(minigrad.tensor([0.0]), minigrad.tensor([1.0]))
+    tensor(0.6931)
+    """
 
     pos_weight: Tensor | None
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 from weakref import ref
 
 from ..api import Operand, Tensor, as_operand, no_grad
 from ..api.call_marks import nodes_since
 from ..api.creation import zeros
+from ..api.layer_marks import constants_among
 from ..api.left_out import PROCESSES, LeftOut
 from ..api.printing import describe
 from ..api.public import init_leaf
 from ..core import dtypes
-from ..core.extension import node_of, tick
+from ..core.extension import mode, node_of, tick
+from . import mistakes
 from .hooks import BackwardHook, ForwardHook, forward_with_hooks
 
 T = TypeVar("T")
@@ -23,7 +25,17 @@ T = TypeVar("T")
 class Parameter(Tensor):
     """A tensor that a module trains: as an attribute of one, it is listed by `parameters()`.
 
-    It shares the memory of `data`, and requires a gradient by default.
+    It shares the memory of `data`. With `requires_grad=False` it is frozen, and gets no gradient.
+
+    >>> class Scale(nn.Module):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.factor = nn.Parameter(minigrad.ones(3))
+    ...
+    ...     def forward(self, x):
+    ...         return x * self.factor
+    >>> [name for name, _ in Scale().named_parameters()]
+    ['factor']
     """
 
     def __init__(self, data: Operand | None = None, requires_grad: bool = True) -> None:
@@ -57,6 +69,21 @@ class Module:
 
     Subclass it, keep layers and Parameters as attributes, and write `forward`. Then call the module
     itself, which runs `forward` and any hooks.
+
+    Keep a list of layers in an `nn.ModuleList`, since `parameters()` does not look into a plain
+    one.
+
+    >>> class Net(nn.Module):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.hidden = nn.Linear(784, 64)
+    ...         self.output = nn.Linear(64, 10)
+    ...
+    ...     def forward(self, x):
+    ...         return self.output(F.relu(self.hidden(x)))
+    >>> model = Net()
+    >>> model(minigrad.randn(32, 784)).shape
+    (32, 10)
     """
 
     training = True
@@ -64,23 +91,50 @@ class Module:
     _call_hooks: tuple[ForwardHook, ...] = ()
     _repr_attributes: tuple[str, ...] = ()  # The attributes that `extra_repr` lists.
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # Only minigrad's own layers are checked, since a user's may be built from any tensor.
+        is_ours = cls.__module__.startswith(("minigrad.nn.", "minigrad.vision."))
+        if is_ours and ("__init__" in vars(cls) or cls.__init__ is object.__init__):
+            init = vars(cls).get("__init__", _takes_no_settings)
+            cls.__init__ = mistakes.refusing_inputs(init)  # type: ignore[method-assign]
+
+    if TYPE_CHECKING:  # `register_buffer` and `add_module` make attributes that no class declares.
+
+        def __getattr__(self, name: str) -> Any: ...
+
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        """Compute the module's output. Call the module and not this method, so that hooks run."""
-        raise NotImplementedError(f"{type(self).__name__} has no forward method to call")
+        """Compute the module's output, which the docstring of its class describes.
+
+        A subclass defines this, with the arguments that it needs. To run it, call the module
+        itself, as in `model(x)`, so that hooks run too.
+        """
+        raise NotImplementedError(
+            f"{type(self).__name__} has no forward method to call. Define one in the class, and "
+            f"check its spelling and its indentation."
+        )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         began = tick()
-        if self._call_hooks:
-            result = forward_with_hooks(self, args, kwargs)
-        else:
-            result = self.forward(*args, **kwargs)
+        try:
+            if self._call_hooks:
+                result = forward_with_hooks(self, args, kwargs)
+            else:
+                result = self.forward(*args, **kwargs)
+        except Exception as error:
+            mistakes.locate_error(error, self, args)
+            raise
         # Mark the nodes of the results with this call, so that a drawing can box each layer.
         if isinstance(result, Tensor):
             if (node := node_of(result)) is not None and node.time > began:
-                node.scope = (ref(self), began, node.scope)
+                inputs = constants_among(args) if mode.trace is None else ()
+                node.scope = (ref(self), began, node.scope, inputs)
         elif isinstance(result, tuple):
+            inputs = constants_among(args) if mode.trace is None else ()
             for node in nodes_since(began, result):
-                node.scope = (ref(self), began, node.scope)
+                node.scope = (ref(self), began, node.scope, inputs)
+        elif result is None:
+            mistakes.warn_of_no_result(self)
         return result
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -128,7 +182,9 @@ class Module:
 
     def _register(self, name: str, value: Any, kind: type) -> None:
         if value is not None and not isinstance(value, kind):
-            raise TypeError(f"{name!r} must be a {kind.__name__}, but is {value!r}")
+            advice = mistakes.why_not_a_module(value) if kind is Module else ""
+            given = "a Tensor" if isinstance(value, Tensor) else repr(value)
+            raise TypeError(f"{name!r} must be a {kind.__name__}, but is {given}.{advice}")
         if not name or "." in name or hasattr(type(self), name):
             raise KeyError(f"{name!r} is empty, has a dot, or is taken by {type(self).__name__}")
         setattr(self, name, value)
@@ -178,6 +234,11 @@ class Module:
 
         Without `recurse`, those of submodules are left out. A shared parameter comes once, unless
         `remove_duplicate` is False.
+
+        Each path starts with `prefix`, if there is one.
+
+        >>> [name for name, _ in nn.Sequential(nn.Linear(4, 2)).named_parameters()]
+        ['0.weight', '0.bias']
         """
         named = self._tensors(Module._own_parameters, prefix, recurse)
         return _without_duplicates(named) if remove_duplicate else named
@@ -195,7 +256,13 @@ class Module:
         return (module for _, module in self.named_modules())
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        """The parameters of this module and, with `recurse`, of all below it, each once."""
+        """The parameters of this module and, with `recurse`, of all below it, each once.
+
+        This is what an optimizer takes, as in `optim.SGD(model.parameters(), lr=0.1)`.
+
+        >>> sum(parameter.numel() for parameter in nn.Linear(784, 10).parameters())
+        7850
+        """
         return (parameter for _, parameter in self.named_parameters("", recurse))
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
@@ -226,7 +293,11 @@ class Module:
         return self
 
     def train(self, mode: bool = True) -> Self:
-        """Set `training` here and in all submodules. Dropout and batch norm depend on it."""
+        """Switch this module and all below it to training mode or, with `mode=False`, out of it.
+
+        This trains nothing. It only sets `training`, on which dropout and batch norm depend. It
+        returns the module.
+        """
         if mode not in (True, False):
             raise TypeError("train() only switches the mode, so it takes True or False")
         if self.training != mode:
@@ -236,7 +307,11 @@ class Module:
         return self
 
     def eval(self) -> Self:
-        """Switch to evaluation mode, as `train(False)` does. Gradients are still recorded."""
+        """Switch to evaluation mode, in which dropout is off and batch norm uses its averages.
+
+        Call it before you predict, and `train()` before you train again. It returns the module.
+        Gradients are still recorded: `minigrad.no_grad()` stops that.
+        """
         return self.train(False)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
@@ -251,7 +326,13 @@ class Module:
             parameter.grad = None if set_to_none else zeroed(parameter.grad)
 
     def to(self, *targets: Any, **options: Any) -> Self:
-        """Convert the floating-point parameters and buffers in place. See `Tensor.to`."""
+        """Convert the floating-point parameters and buffers in place, and return the module.
+
+        It takes what `Tensor.to` takes: a dtype, the device "cpu", or a tensor whose dtype to copy.
+
+        >>> nn.Linear(4, 2).to(minigrad.float64).weight.dtype == minigrad.float64
+        True
+        """
         if not zeros(0).to(*targets, **options).is_floating_point():
             raise TypeError("a module can be converted to a float dtype only")
         for tensor in [*self.parameters(), *self.buffers()]:
@@ -292,6 +373,12 @@ class Module:
 
         The tensors share the module's memory, so deepcopy or save the dict to keep their present
         values. They are detached, unless `keep_vars` is set.
+
+        Each key starts with `prefix`. To store a model, call
+        `minigrad.save(model.state_dict(), file)`.
+
+        >>> list(nn.Linear(4, 2).state_dict())
+        ['weight', 'bias']
         """
         named = self._tensors(Module._own_state, "", True)
         return {prefix + name: x if keep_vars else x.detach() for name, x in named}
@@ -303,6 +390,10 @@ class Module:
 
         With `strict`, its keys must be exactly this module's. Otherwise the missing and unexpected
         keys are returned. If anything does not fit, this raises and changes nothing.
+
+        >>> trained, fresh = nn.Linear(4, 2), nn.Linear(4, 2)
+        >>> fresh.load_state_dict(trained.state_dict())
+        <All keys matched successfully>
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict takes a dict, not a {type(state_dict).__name__}")
@@ -353,7 +444,16 @@ class Module:
     # Hooks. Each method returns a handle, whose `remove()` unregisters the hook.
 
     def register_forward_hook(self, hook: Callable[[Any, Any, Any], Any]) -> ForwardHook:
-        """Call `hook(module, inputs, output)` after `forward`. It may return a new output."""
+        """Call `hook(module, inputs, output)` after `forward`. It may return a new output.
+
+        The hook runs until `remove()` is called on the handle that this returns.
+
+        >>> layer = nn.Linear(4, 2)
+        >>> handle = layer.register_forward_hook(lambda module, inputs, out: print(out.shape))
+        >>> _ = layer(minigrad.ones(5, 4))
+        (5, 2)
+        >>> handle.remove()
+        """
         return ForwardHook(self, hook, before=False)
 
     def register_forward_pre_hook(self, hook: Callable[[Any, Any], Any]) -> ForwardHook:
@@ -385,6 +485,10 @@ class Module:
     def type(self, dst_type: Any) -> Self:  # Last, since its name hides Python's own.
         """Convert the floating-point parameters and buffers to `dst_type`, in place."""
         return self.to(zeros(0).type(dst_type))
+
+
+def _takes_no_settings(self: Module) -> None:
+    """Build the module, which has no settings."""
 
 
 class _Members(MutableMapping[str, Any]):

@@ -14,11 +14,12 @@ from ..api import Operand, ShapeError, Tensor, as_operand, no_grad
 from ..api.creation import tensor, zeros
 from ..api.dims import Dims, integers_of
 from ..api.fusible import fusible
+from ..api.layer_marks import part
 from ..api.operands import plain
 from ..core.dtypes import float16
 from ..core.extension import QUIET, array_of, array_to_write
 from ..ops.primitives import Array, Shape
-from . import init
+from . import init, shape_advice
 from .convolution import Ints, padded
 from .module import Module, Parameter
 
@@ -26,9 +27,9 @@ from .module import Module, Parameter
 def _moments(x: Tensor, dims: Dims) -> tuple[Tensor, Tensor, Tensor]:
     """`x` minus its mean over `dims`, that mean, and the (biased) variance."""
     x = x.float() if x.dtype == float16 else x  # In float16, squares overflow from 256 on.
-    mean = x.mean(dims, True)
-    centred = x - mean
-    return centred, mean, (centred * centred).mean(dims, True)
+    mean = part("mean", x.mean(dims, True))
+    centred = part("centred", x - mean)
+    return centred, mean, part("variance", (centred * centred).mean(dims, True))
 
 
 def _add_bias(result: Tensor, bias: Operand | None, x: Tensor) -> Tensor:
@@ -57,13 +58,16 @@ def batch_norm(
     With `training`, it uses the batch's own mean and variance, and moves `running_mean` and
     `running_var` towards them, in place, by the fraction `momentum`. Otherwise it uses the running
     statistics.
+
+    The result is `(x - mean) / sqrt(variance + eps) * weight + bias`. The running statistics,
+    `weight` and `bias` each have shape (channels,), or are None.
     """
     x = as_operand(input)
     for given in running_mean, running_var, weight, bias:
         if given is not None and (shape := as_operand(given).shape) != x.shape[1:2]:
             raise ShapeError(
                 f"batch_norm has values of shape {shape}, one for each channel, but dimension 1 "
-                f"of the input {x.shape} differs. Set num_features to that size."
+                f"of the input {x.shape} differs. {_channel_advice(x, shape)}"
             )
     if training:
         count = x.numel() // x.shape[1] if x.ndim > 1 else 0
@@ -84,6 +88,12 @@ def batch_norm(
     return _batch_norm_eval(x, running_mean, running_var, weight, bias, eps=eps)
 
 
+def _channel_advice(x: Tensor, values_shape: Shape) -> str:
+    if x.ndim < 2:
+        return shape_advice.for_rank(x.shape, 0)
+    return shape_advice.for_channels(x.shape, math.prod(values_shape), x.ndim - 2, "num_features")
+
+
 def _update_running(running: Tensor, new: Array, scale: float, rate: Any) -> None:
     """Move `running` towards `new * scale`, in place. Arrays are used, as Tensor ops cost more."""
     memory = array_to_write(running)
@@ -100,14 +110,17 @@ def _batch_norm(x: Tensor, weight: Any, bias: Any, *, eps: float) -> tuple[Tenso
 def _batch_norm_eval(
     x: Tensor, mean: Tensor, variance: Tensor, weight: Any, bias: Any, *, eps: float
 ) -> Tensor:
-    return _standardize(x - _per_channel(mean, x), _per_channel(variance, x), weight, bias, x, eps)
+    centred = part("centred", x - _per_channel(mean, x))
+    return _standardize(centred, _per_channel(variance, x), weight, bias, x, eps)
 
 
 def _standardize(
     centred: Tensor, variance: Tensor, weight: Any, bias: Any, x: Tensor, eps: float
 ) -> Tensor:
-    scale = (1 if weight is None else _per_channel(weight, x)) / (variance + eps).sqrt()
-    return _add_bias(centred * scale, None if bias is None else _per_channel(bias, x), x)
+    deviation = part("deviation", (variance + eps).sqrt())
+    scale = part("scale", (1 if weight is None else _per_channel(weight, x)) / deviation)
+    scaled = part("scaled", centred * scale)
+    return _add_bias(scaled, None if bias is None else _per_channel(bias, x), x)
 
 
 def layer_norm(
@@ -117,7 +130,15 @@ def layer_norm(
     bias: Operand | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each example over its last dimensions, whose sizes are `normalized_shape`."""
+    """Normalise each example over its last dimensions, whose sizes are `normalized_shape`.
+
+    The result is `(x - mean) / sqrt(variance + eps) * weight + bias`, where `weight` and `bias`
+    have that shape too, or are None.
+
+    >>> F.layer_norm(minigrad.tensor([[1.0, 3.0], [10.0, 50.0]]), [2])
+    tensor([[-1.0000,  1.0000],
+            [-1.0000,  1.0000]])
+    """
     x, shape = as_operand(input), integers_of(normalized_shape)
     if x.shape[-len(shape) :] != shape:
         raise ShapeError(f"layer_norm over {shape} needs an input that ends so, not {x.shape}")
@@ -130,14 +151,18 @@ def layer_norm(
 @fusible("layer_norm")
 def _layer_norm(x: Tensor, weight: Any, bias: Any, *, rank: int, eps: float) -> Tensor:
     centred, _, variance = _moments(x, tuple(range(-rank, 0)))
-    result = centred * (variance + eps).rsqrt()
+    result = part("normalised", centred * (variance + eps).rsqrt())
     return _add_bias(result if weight is None else result * weight, bias, x)
 
 
 def rms_norm(
     input: Operand, normalized_shape: Ints, weight: Operand | None = None, eps: float | None = None
 ) -> Tensor:
-    """Divide by the root mean square over the last dimensions. No mean is subtracted."""
+    """Divide by the root mean square over the last dimensions, whose sizes are `normalized_shape`.
+
+    The result is `x / sqrt(mean(x ** 2) + eps) * weight`. By default, `eps` is the precision of the
+    dtype, or of float32 for float16.
+    """
     x, shape = as_operand(input), integers_of(normalized_shape)
     if x.shape[-len(shape) :] != shape:
         raise ShapeError(f"rms_norm over {shape} needs an input that ends so, not {x.shape}")
@@ -154,7 +179,11 @@ def group_norm(
     bias: Operand | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each example of (batch, channels, ...) within `num_groups` groups of channels."""
+    """Normalise each example of (batch, channels, ...) within `num_groups` groups of channels.
+
+    The result is `(x - mean) / sqrt(variance + eps) * weight + bias`, where `weight` and `bias`
+    have shape (channels,), or are None.
+    """
     x = as_operand(input)
     shapes = {as_operand(each).shape for each in (weight, bias) if each is not None}
     if x.ndim < 2 or x.shape[1] % num_groups or shapes - {x.shape[1:2]}:
@@ -184,9 +213,10 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each channel of each example over its spatial dimensions.
+    """Normalise each channel of each example of (batch, channels, ...) over its other dimensions.
 
-    It updates any running statistics or, without `use_input_stats`, normalises with them.
+    It updates any running statistics or, without `use_input_stats`, normalises with them. See
+    `batch_norm` for the other arguments.
     """
     x = as_operand(input)
     if not use_input_stats:
@@ -214,7 +244,13 @@ def local_response_norm(
 
 
 def normalize(input: Operand, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
-    """Divide by the `p`-norm along `dim`, or by `eps` if that is larger."""
+    """Scale the vectors along `dim` to length 1, by dividing each by its `p`-norm.
+
+    A norm below `eps` counts as `eps`, so a vector of zeros stays as it is.
+
+    >>> F.normalize(minigrad.tensor([[3.0, 4.0]]))
+    tensor([[0.6000, 0.8000]])
+    """
     x = as_operand(input)
     return x / x.norm(p, dim, True).clamp(min=eps)
 
@@ -236,9 +272,19 @@ class _Normalization(Module):
 
 
 class LayerNorm(_Normalization):
-    """Normalises each example over its last dimensions, whose sizes are `normalized_shape`.
+    """Normalises each example to mean 0 and variance 1 over its last dimensions.
 
-    With `elementwise_affine`, it then applies a learned scale and, with `bias`, a learned shift.
+    The result is `(x - mean) / sqrt(variance + eps) * weight + bias`, in the input's shape. Unlike
+    a batch norm, it treats each example by itself, and is the same after `eval()`.
+
+    Args:
+        normalized_shape: The size of the last dimension, or the sizes of the last few.
+        eps: Keeps the divisor above zero.
+        elementwise_affine: Whether to learn `weight`, which starts as ones, and `bias`.
+        bias: Whether to learn `bias`, which starts as zeros.
+
+    >>> nn.LayerNorm(64)(minigrad.randn(32, 10, 64)).shape
+    (32, 10, 64)
     """
 
     _repr_attributes = ("eps", "elementwise_affine")
@@ -265,7 +311,11 @@ class LayerNorm(_Normalization):
 
 
 class RMSNorm(LayerNorm):
-    """Like LayerNorm, but it subtracts no mean and adds no bias. See `F.rms_norm`."""
+    """Divides each example by its root mean square over its last dimensions.
+
+    It is like LayerNorm, but subtracts no mean and adds no bias. With `elementwise_affine`, it
+    learns a scale. See `F.rms_norm` for the formula and the other arguments.
+    """
 
     def __init__(
         self,
@@ -285,9 +335,11 @@ class RMSNorm(LayerNorm):
 
 
 class GroupNorm(_Normalization):
-    """Normalises each example within each of `num_groups` groups of its channels.
+    """Normalises each example of (batch, num_channels, ...) within `num_groups` groups of channels.
 
-    With `affine`, it then applies a learned scale and shift to each channel.
+    The result is `(x - mean) / sqrt(variance + eps)`. With `affine`, the layer then applies a
+    learned scale to each channel and, with `bias`, a learned shift. It does not depend on the
+    batch, so it suits small ones.
     """
 
     _repr_attributes = ("eps", "affine")
@@ -370,6 +422,7 @@ class _RunningNorm(_Normalization):
             self.num_batches_tracked.zero_()
 
     def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0, and reset the running statistics."""
         self.reset_running_stats()
         super().reset_parameters()
 
@@ -377,7 +430,11 @@ class _RunningNorm(_Normalization):
         x = as_operand(input)
         if x.ndim not in self._layouts:
             layouts = " or ".join(self._layouts.values())
-            raise ShapeError(f"{type(self).__name__} takes {layouts}, not shape {x.shape}")
+            batched = min(rank for rank, layout in self._layouts.items() if "batch" in layout)
+            advice = shape_advice.for_rank(x.shape, batched - 2)
+            raise ShapeError(
+                f"{type(self).__name__} takes {layouts}, not shape {x.shape}. {advice}"
+            )
         return x
 
     def extra_repr(self) -> str:
@@ -403,7 +460,15 @@ class _BatchNorm(_RunningNorm):
 
 
 class BatchNorm1d(_BatchNorm):
-    """Batch norm for (batch, channels) or (batch, channels, length). See BatchNorm2d."""
+    """Normalises each channel of (batch, channels) or (batch, channels, length) over the batch.
+
+    After a Linear layer, `num_features` is that layer's `out_features`. See `BatchNorm2d` for the
+    formula and the arguments.
+
+    >>> nn.BatchNorm1d(1)(minigrad.tensor([[10.0], [30.0]])).detach()
+    tensor([[-1.],
+            [ 1.]])
+    """
 
     _layouts = {2: "(batch, channels)", 3: "(batch, channels, length)"}
 
@@ -411,16 +476,30 @@ class BatchNorm1d(_BatchNorm):
 class BatchNorm2d(_BatchNorm):
     """Normalises each channel of (batch, channels, height, width) over the batch and the pixels.
 
-    In training it keeps a running mean and variance, which it uses after `eval()`. `momentum` is
-    the weight of each new batch in them, and None weights all batches equally. With `affine`, it
-    then applies a learned scale and shift to each channel.
+    The result is `(x - mean) / sqrt(variance + eps) * weight + bias`, in the input's shape. In
+    training, the mean and the variance are the batch's own, and the layer keeps running averages of
+    them. After `eval()` it uses those, so call that before you predict.
+
+    Args:
+        num_features: The number of channels.
+        eps: Keeps the divisor above zero.
+        momentum: The weight of each new batch in the running averages. None weights all equally.
+        affine: Whether to learn `weight`, which starts as ones, and `bias`.
+        track_running_stats: If False, the batch's own statistics are used after `eval()` too.
+        bias: Whether to learn `bias`, which starts as zeros.
+
+    >>> norm = nn.BatchNorm2d(8)
+    >>> norm(minigrad.randn(32, 8, 26, 26)).shape
+    (32, 8, 26, 26)
+    >>> norm.running_mean.shape
+    (8,)
     """
 
     _layouts = {4: "(batch, channels, height, width)"}
 
 
 class BatchNorm3d(_BatchNorm):
-    """Batch norm for (batch, channels, depth, height, width). See BatchNorm2d."""
+    """Normalises each channel of (batch, channels, depth, height, width). See `BatchNorm2d`."""
 
     _layouts = {5: "(batch, channels, depth, height, width)"}
 
@@ -451,12 +530,20 @@ class _InstanceNorm(_RunningNorm):
 
 
 class InstanceNorm1d(_InstanceNorm):
-    """Normalises each channel of each example of (batch, channels, length) over its length."""
+    """Normalises each channel of each example of (batch, channels, length) over its length.
+
+    See `BatchNorm2d` for the arguments. Here the defaults are to learn nothing, and to keep no
+    running averages.
+    """
 
     _layouts = {2: "(channels, length)", 3: "(batch, channels, length)"}
 
 
 class InstanceNorm2d(_InstanceNorm):
-    """Normalises each channel of each picture of (batch, channels, height, width) by itself."""
+    """Normalises each channel of each picture of (batch, channels, height, width) by itself.
+
+    See `BatchNorm2d` for the arguments. Here the defaults are to learn nothing, and to keep no
+    running averages.
+    """
 
     _layouts = {3: "(channels, height, width)", 4: "(batch, channels, height, width)"}

@@ -56,7 +56,10 @@ class ZeroPad2d(_Pad):
 
 
 class ReflectionPad1d(_Pad):
-    """Pads the last dimension by mirroring it about its ends: 1 2 3 becomes 2 1 2 3 2."""
+    """Pads the last dimension by mirroring it about its ends: 1 2 3 becomes 2 1 2 3 2.
+
+    `padding` is one size, or (left, right).
+    """
 
     _rank, _mode = 1, "reflect"
 
@@ -68,12 +71,18 @@ class ReflectionPad2d(_Pad):
 
 
 class ReplicationPad1d(_Pad):
-    """Pads the last dimension by repeating its ends: 1 2 3 becomes 1 1 2 3 3."""
+    """Pads the last dimension by repeating its ends: 1 2 3 becomes 1 1 2 3 3.
+
+    `padding` is one size, or (left, right).
+    """
 
     _rank, _mode = 1, "replicate"
 
 
 class ReplicationPad2d(_Pad):
-    """Pads a picture by repeating its edges. `padding` is as for ZeroPad2d."""
+    """Pads a picture by repeating its edges.
+
+    `padding` is one size, or (left, right, top, bottom).
+    """
 
     _rank, _mode = 2, "replicate"

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ..api import Operand, Tensor, apply, as_operand, stack
+from ..api.creation import arange
 from ..api.dims import axes_of
 from ..api.fusible import fusible
 from ..api.reshaping import sliding_windows
@@ -25,17 +24,13 @@ def _max_pool(
     rank: int,
     input: Operand,
     kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    dilation: Ints = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
+    stride: Ints | None,
+    padding: Ints,
+    dilation: Ints,
+    ceil_mode: bool,
+    return_indices: bool,
 ) -> Any:
-    """The maximum of each window of `input`, which is (batch, channels, ...) or has no batch.
-
-    `stride` defaults to `kernel_size`. With `ceil_mode`, a last window may run past the end. With
-    `return_indices`, it also returns the index of each maximum in its flattened channel.
-    """
+    """As `max_pool2d`, over `rank` spatial dimensions."""
     x = as_operand(input)
     check_rank("max_pool", x, rank)
     window, margins = _geometry(x.shape[-rank:], kernel_size, stride, padding, dilation, ceil_mode)
@@ -45,7 +40,7 @@ def _max_pool(
     if not return_indices:
         return largest
     windows = sliding_windows(padded(x, margins, value=_lowest(x)), window)
-    numbers = as_operand(np.arange(math.prod(x.shape[-rank:])).reshape(x.shape[-rank:]))
+    numbers = arange(math.prod(x.shape[-rank:])).reshape(x.shape[-rank:])
     indices = sliding_windows(padded(numbers, margins), window).expand(windows.shape)
     values, indices = (each.flatten(-2 * rank, -rank - 1) for each in (windows.detach(), indices))
     return largest, indices.gather(-rank - 1, values.argmax(-rank - 1, True)).squeeze(-rank - 1)
@@ -91,7 +86,12 @@ def max_unpool2d(
     padding: Ints = 0,
     output_size: Any = None,
 ) -> Tensor:
-    """Put each maximum back at the index where `max_pool2d` found it, with zeros elsewhere."""
+    """Put each maximum back at the index where `max_pool2d` found it, with zeros elsewhere.
+
+    `input` and `indices` are what that returns with `return_indices=True`, and `kernel_size`,
+    `stride` and `padding` are what it was given. Pooling rounds sizes down, so pass the original
+    (height, width) as `output_size` to get it back.
+    """
     x = as_operand(input)
     window, margins = _geometry(x.shape[-2:], kernel_size, stride, padding, 1, False)
     spans = zip(x.shape[-2:], window.size, window.stride, margins)
@@ -106,18 +106,13 @@ def _avg_pool(
     rank: int,
     input: Operand,
     kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
+    stride: Ints | None,
+    padding: Ints,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
 ) -> Tensor:
-    """The mean of each window of `input`, which is (batch, channels, ...) or has no batch.
-
-    `stride` defaults to `kernel_size`. With `ceil_mode`, a last window may run past the end. The
-    zeros of the padding count towards the mean if `count_include_pad`. `divisor_override` replaces
-    the number of elements as the divisor.
-    """
+    """As `avg_pool2d`, over `rank` spatial dimensions."""
     x = as_operand(input)
     check_rank("avg_pool", x, rank)
     window, margins = _geometry(x.shape[-rank:], kernel_size, stride, padding, 1, ceil_mode)
@@ -137,8 +132,99 @@ def _avg_pool(
     return means / _means(inside, window=window, margins=tuple(rest))
 
 
-max_pool1d, max_pool2d, max_pool3d = (partial(_max_pool, rank) for rank in (1, 2, 3))
-avg_pool1d, avg_pool2d, avg_pool3d = (partial(_avg_pool, rank) for rank in (1, 2, 3))
+def max_pool1d(
+    input: Operand,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each window of (batch, channels, length). See `nn.MaxPool2d`."""
+    return _max_pool(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def max_pool2d(
+    input: Operand,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each window of (batch, channels, height, width).
+
+    `kernel_size` is the window's size, and by default also the `stride` between windows. See
+    `nn.MaxPool2d` for the other arguments and the result's size.
+
+    >>> F.max_pool2d(minigrad.arange(8.0).reshape(1, 1, 2, 4), 2)
+    tensor([[[[5., 7.]]]])
+    """
+    return _max_pool(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def max_pool3d(
+    input: Operand,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each window of (batch, channels, depth, height, width). See `nn.MaxPool2d`."""
+    return _max_pool(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+def avg_pool1d(
+    input: Operand,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of (batch, channels, length). See `nn.AvgPool2d`."""
+    settings = kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    return _avg_pool(1, input, *settings)
+
+
+def avg_pool2d(
+    input: Operand,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of (batch, channels, height, width).
+
+    `kernel_size` is the window's size, and by default also the `stride` between windows. See
+    `nn.AvgPool2d` for the other arguments.
+
+    >>> F.avg_pool2d(minigrad.arange(8.0).reshape(1, 1, 2, 4), 2)
+    tensor([[[[2.5000, 4.5000]]]])
+    """
+    settings = kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    return _avg_pool(2, input, *settings)
+
+
+def avg_pool3d(
+    input: Operand,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of (batch, channels, depth, height, width). See `nn.AvgPool2d`."""
+    settings = kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    return _avg_pool(3, input, *settings)
 
 
 def _window_dims(rank: int) -> Shape:
@@ -188,10 +274,35 @@ def _adaptive_pool(rank: int, largest: bool, input: Operand, output_size: Any) -
     return x
 
 
-adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d = (
-    partial(_adaptive_pool, rank, False) for rank in (1, 2, 3)
-)
-adaptive_max_pool1d, adaptive_max_pool2d = (partial(_adaptive_pool, rank, True) for rank in (1, 2))
+def adaptive_avg_pool1d(input: Operand, output_size: int | Sequence[int | None]) -> Tensor:
+    """Average (batch, channels, length) over windows that give a length of `output_size`."""
+    return _adaptive_pool(1, False, input, output_size)
+
+
+def adaptive_avg_pool2d(input: Operand, output_size: int | Sequence[int | None]) -> Tensor:
+    """Average (batch, channels, height, width) over windows that give `output_size`.
+
+    That is one number or (height, width), in which None keeps a size as it is.
+    """
+    return _adaptive_pool(2, False, input, output_size)
+
+
+def adaptive_avg_pool3d(input: Operand, output_size: int | Sequence[int | None]) -> Tensor:
+    """Average (batch, channels, depth, height, width) over windows that give `output_size`."""
+    return _adaptive_pool(3, False, input, output_size)
+
+
+def adaptive_max_pool1d(input: Operand, output_size: int | Sequence[int | None]) -> Tensor:
+    """The maxima of (batch, channels, length), in windows that give a length of `output_size`."""
+    return _adaptive_pool(1, True, input, output_size)
+
+
+def adaptive_max_pool2d(input: Operand, output_size: int | Sequence[int | None]) -> Tensor:
+    """The maxima of (batch, channels, height, width), in windows that give `output_size`.
+
+    That is one number or (height, width), in which None keeps a size as it is.
+    """
+    return _adaptive_pool(2, True, input, output_size)
 
 
 class _MaxPool(Module):
@@ -241,25 +352,47 @@ class _AvgPool(Module):
 
 
 class MaxPool1d(_MaxPool):
-    """The maximum of each window of (batch, channels, length). See `F.max_pool1d`."""
+    """Keeps the maximum of each window of (batch, channels, length). See `MaxPool2d`."""
 
     _rank = 1
 
 
 class MaxPool2d(_MaxPool):
-    """The maximum of each window of (batch, channels, height, width). See `F.max_pool2d`."""
+    """Shrinks (batch, channels, height, width) by keeping the maximum of each window.
+
+    The channels are kept apart, and the batch may be left out. Each new side is:
+
+        (side + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+
+    Args:
+        kernel_size: The size of a window. Like the next three, it is one number or (height, width).
+        stride: The step from one window to the next. By default it is `kernel_size`.
+        padding: A border on each side, of at most half a window. It is never the maximum.
+        dilation: The step between the pixels within a window.
+        return_indices: Also return the index of each maximum in its flattened channel.
+        ceil_mode: Round the new sides up, so that a last window may run past the end.
+
+    >>> nn.MaxPool2d(2)(minigrad.randn(32, 8, 26, 26)).shape
+    (32, 8, 13, 13)
+    """
 
     _rank = 2
 
 
 class MaxPool3d(_MaxPool):
-    """The maximum of each window of (batch, channels, depth, height, width)."""
+    """Keeps the maximum of each window of (batch, channels, depth, height, width).
+
+    See `MaxPool2d` for the arguments.
+    """
 
     _rank = 3
 
 
 class MaxUnpool2d(Module):
-    """Puts the maxima of a MaxPool2d back at their `indices`, with zeros elsewhere."""
+    """Puts the maxima of a MaxPool2d back at their `indices`, with zeros elsewhere.
+
+    Call it as `unpool(maxima, indices)`. See `F.max_unpool2d` for the arguments.
+    """
 
     _repr_attributes = ("kernel_size", "stride", "padding")
 
@@ -273,19 +406,33 @@ class MaxUnpool2d(Module):
 
 
 class AvgPool1d(_AvgPool):
-    """The mean of each window of (batch, channels, length). See `F.avg_pool1d`."""
+    """Takes the mean of each window of (batch, channels, length). See `AvgPool2d`."""
 
     _rank = 1
 
 
 class AvgPool2d(_AvgPool):
-    """The mean of each window of (batch, channels, height, width). See `F.avg_pool2d`."""
+    """Shrinks (batch, channels, height, width) by taking the mean of each window.
+
+    Each new side is `(side + 2 * padding - kernel_size) // stride + 1`.
+
+    Args:
+        kernel_size: The size of a window. Like the next two, it is one number or (height, width).
+        stride: The step from one window to the next. By default it is `kernel_size`.
+        padding: The number of zeros on each side, at most half a window.
+        ceil_mode: Round the new sides up, so that a last window may run past the end.
+        count_include_pad: Whether the zeros of the padding count towards a mean.
+        divisor_override: What to divide each sum by, in place of its number of elements.
+
+    >>> nn.AvgPool2d(2)(minigrad.randn(32, 8, 26, 26)).shape
+    (32, 8, 13, 13)
+    """
 
     _rank = 2
 
 
 class AvgPool3d(_AvgPool):
-    """The mean of each window of (batch, channels, depth, height, width)."""
+    """Takes the mean of each window of (batch, channels, depth, height, width). See `AvgPool2d`."""
 
     _rank = 3
 
@@ -295,7 +442,7 @@ class _AdaptivePool(Module):
     _rank: int
     _largest = False
 
-    def __init__(self, output_size: Any) -> None:
+    def __init__(self, output_size: int | Sequence[int | None]) -> None:
         self.output_size = output_size
 
     def forward(self, input: Operand) -> Tensor:
@@ -309,13 +456,20 @@ class AdaptiveAvgPool1d(_AdaptivePool):
 
 
 class AdaptiveAvgPool2d(_AdaptivePool):
-    """Averages a picture of any size over windows that give `output_size`."""
+    """Averages (batch, channels, height, width) over windows that give `output_size`.
+
+    That is one number or (height, width), in which None keeps a size. A size of 1 averages each
+    whole channel, so that a network can take pictures of any size.
+
+    >>> nn.AdaptiveAvgPool2d(1)(minigrad.randn(32, 8, 13, 17)).shape
+    (32, 8, 1, 1)
+    """
 
     _rank = 2
 
 
 class AdaptiveAvgPool3d(_AdaptivePool):
-    """Averages a volume of any size over windows that give `output_size`."""
+    """Averages (batch, channels, depth, height, width) over windows that give `output_size`."""
 
     _rank = 3
 
@@ -327,6 +481,9 @@ class AdaptiveMaxPool1d(_AdaptivePool):
 
 
 class AdaptiveMaxPool2d(_AdaptivePool):
-    """Takes the maxima of a picture of any size over windows that give `output_size`."""
+    """Takes the maxima of (batch, channels, height, width) over windows that give `output_size`.
+
+    That is one number or (height, width), in which None keeps a size.
+    """
 
     _rank, _largest = 2, True

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..api import Operand, ShapeError, Tensor, as_operand, cat, stack, where
 from ..api.creation import zeros
+from ..api.layer_marks import part as named
 from ..loops import scan_rows
 from . import init
 from .layers import dropout, linear
@@ -23,24 +24,27 @@ Gates: TypeAlias = Callable[[Tensor, Tensor, State], State]
 
 
 def _tanh_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    return [(from_x + from_h).tanh()]
+    return [named("hidden", (from_x + from_h).tanh())]
 
 
 def _relu_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    return [(from_x + from_h).relu()]
+    return [named("hidden", (from_x + from_h).relu())]
 
 
 def _lstm_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    input_gate, forget_gate, candidate, output_gate = (from_x + from_h).chunk(4, 1)
-    cell = forget_gate.sigmoid() * state[1] + input_gate.sigmoid() * candidate.tanh()
-    return [output_gate.sigmoid() * cell.tanh(), cell]
+    i, f, g, o = named("gates", from_x + from_h).chunk(4, 1)
+    kept = named("forget_gate", f.sigmoid()) * state[1]
+    added = named("input_gate", i.sigmoid()) * named("candidate", g.tanh())
+    cell = named("cell", kept + added)
+    return [named("hidden", named("output_gate", o.sigmoid()) * cell.tanh()), cell]
 
 
 def _gru_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
     gates = 2 * state[0].shape[1]
-    reset, update = (from_x[:, :gates] + from_h[:, :gates]).sigmoid().chunk(2, 1)
-    candidate = (from_x[:, gates:] + reset * from_h[:, gates:]).tanh()
-    return [candidate + update * (state[0] - candidate)]
+    r, z = named("gates", (from_x[:, :gates] + from_h[:, :gates]).sigmoid()).chunk(2, 1)
+    reset, update = named("reset_gate", r), named("update_gate", z)
+    candidate = named("candidate", (from_x[:, gates:] + reset * from_h[:, gates:]).tanh())
+    return [named("hidden", candidate + update * (state[0] - candidate))]
 
 
 # For each mode, its step and the number of projections that it needs for each hidden unit.
@@ -65,7 +69,8 @@ class _Formula(NamedTuple):
 
     def prepare(self, xs: list[Tensor], weights: list[Tensor]) -> list[Tensor]:
         """Project the input. This needs no state, so one product can do it for all time steps."""
-        return [linear(xs[0], weights[0], weights[2] if self.bias else None), *xs[1:]]
+        from_x = linear(xs[0], weights[0], weights[2] if self.bias else None)
+        return [named("from_input", from_x), *xs[1:]]
 
     def step(self, state: State, x: list[Tensor], weights: list[Tensor]) -> tuple[State, State]:
         """Return the new state and the output.
@@ -73,7 +78,8 @@ class _Formula(NamedTuple):
         `x` holds the projected input and, for packed sequences, a mask of those that have not
         ended. The others keep their state.
         """
-        from_h = linear(state[0], weights[1], weights[3] if self.bias else None)
+        bias = weights[3] if self.bias else None
+        from_h = named("from_hidden", linear(state[0], weights[1], bias))
         new = KINDS[self.mode][0](x[0], from_h, state)
         if self.projects:
             new[0] = linear(new[0], weights[-1])
@@ -141,7 +147,7 @@ class _Recurrent(Module):
         """The user's state `hx`, with its shapes checked, or zeros if that is None."""
         shapes = [(*leading, width) for width in self._state_widths()]
         if hx is None:
-            return [x.new_zeros(shape) for shape in shapes]
+            return [named("initial_state", x.new_zeros(shape)) for shape in shapes]
         state = [as_operand(part) for part in (hx if isinstance(hx, tuple | list) else [hx])]
         if (given := [part.shape for part in state]) != shapes:
             raise ShapeError(
@@ -179,6 +185,7 @@ class _Cell(_Recurrent):
         self.reset_parameters()
 
     def forward(self, input: Operand, hx: Any = None) -> Any:
+        """Return the state that follows `hx`, given this step's `input`. None stands for zeros."""
         x = as_operand(input)
         self._check_input(x, (1, 2), "batch")
         state = self._initial_state(hx, x, *x.shape[:-1])
@@ -193,7 +200,11 @@ class _Cell(_Recurrent):
 
 
 class RNNCell(_Cell):
-    """One step of an RNN: takes (batch, input_size) and the hidden state, and returns the next."""
+    """One time step of an RNN, for a loop of your own: `h = cell(x, h)`.
+
+    `x` is (batch, input_size) and `h` is (batch, hidden_size). See `RNN` for the formula, with its
+    `nonlinearity` and `bias`.
+    """
 
     _defaults = {"bias": True, "nonlinearity": "tanh"}
 
@@ -211,22 +222,27 @@ class RNNCell(_Cell):
 
 
 class LSTMCell(_Cell):
-    """One step of an LSTM: takes (batch, input_size) and the state (h, c), and returns the next."""
+    """One time step of an LSTM, for a loop of your own: `h, c = cell(x, (h, c))`.
+
+    `x` is (batch, input_size), and `h` and `c` are (batch, hidden_size). See `LSTM` for the
+    formulas, with their `bias`.
+    """
 
     mode = "LSTM"
 
 
 class GRUCell(_Cell):
-    """One step of a GRU: takes (batch, input_size) and the hidden state, and returns the next."""
+    """One time step of a GRU, for a loop of your own: `h = cell(x, h)`.
+
+    `x` is (batch, input_size) and `h` is (batch, hidden_size). See `GRU` for the formulas, with
+    their `bias`.
+    """
 
     mode = "GRU"
 
 
 class RNNBase(_Recurrent):
-    """The base of RNN, LSTM and GRU: `num_layers` recurrent layers, with `dropout` between them.
-
-    A `bidirectional` layer also reads the sequence backwards, and joins the two outputs.
-    """
+    """The base class of RNN, LSTM and GRU, to test for with `isinstance`. See `LSTM`."""
 
     _defaults = {
         "proj_size": 0, "num_layers": 1, "bias": True,
@@ -366,9 +382,16 @@ def _run_packed(
 
 
 class RNN(RNNBase):
-    """An Elman network: `h = nonlinearity(W_ih @ x + b_ih + W_hh @ h + b_hh)` at each step.
+    """The simplest recurrent network, Elman's. At each step of a sequence it computes:
 
-    `nonlinearity` is "tanh" or "relu". See RNNBase for the other arguments and the shapes.
+        h = nonlinearity(W_ih @ x + b_ih + W_hh @ h + b_hh)
+
+    `nonlinearity` is "tanh" or "relu". Call it as `output, h = rnn(x)`. See `LSTM` for the shapes
+    and the other arguments, of which `proj_size` must stay 0.
+
+    >>> output, h = nn.RNN(8, 16, batch_first=True)(minigrad.randn(32, 10, 8))
+    >>> output.shape, h.shape
+    ((32, 10, 16), (1, 32, 16))
     """
 
     def __init__(
@@ -377,23 +400,69 @@ class RNN(RNNBase):
         hidden_size: int,
         num_layers: int = 1,
         nonlinearity: str = "tanh",
-        *args: Any,
-        **kwargs: Any,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         self.mode, self.nonlinearity = _rnn_mode(nonlinearity), nonlinearity
-        super().__init__(input_size, hidden_size, num_layers, *args, **kwargs)
+        settings = num_layers, bias, batch_first, dropout, bidirectional, proj_size
+        super().__init__(input_size, hidden_size, *settings, device, dtype)
 
 
 class LSTM(RNNBase):
-    """A long short-term memory network. Its state is a pair: the hidden state and the cell state.
+    """A long short-term memory network, which reads a sequence one step at a time.
 
-    With `proj_size`, the hidden state is projected to that width. See RNNBase for the rest.
+    Its state is a pair: the hidden state `h` and the cell state `c`. Each step computes:
+
+        i, f, g, o = (W_ih @ x + b_ih + W_hh @ h + b_hh).chunk(4)
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        h = sigmoid(o) * tanh(c)
+
+    Call it as `output, (h, c) = lstm(x)`, or as `lstm(x, (h, c))` to go on from an earlier state.
+    `x` is (time, batch, input_size). `output` is the last layer's `h` at every step,
+    (time, batch, directions * hidden_size). The final `h` and `c` are
+    (num_layers * directions, batch, hidden_size).
+
+    Args:
+        input_size: How many numbers each step of the input has.
+        hidden_size: How many numbers the state has.
+        num_layers: How many layers are stacked, each reading the output of the one before.
+        bias: Whether there are biases.
+        batch_first: `x` and `output` start with (batch, time). The state's shape stays the same.
+        dropout: The probability of dropout between the layers, in training.
+        bidirectional: Also read the sequence backwards, and join the two directions' outputs.
+        proj_size: If above 0, a learned matrix projects `h`, and so `output`, to this width.
+
+    >>> lstm = nn.LSTM(input_size=8, hidden_size=16, batch_first=True)
+    >>> output, (h, c) = lstm(minigrad.randn(32, 10, 8))
+    >>> output.shape, h.shape
+    ((32, 10, 16), (1, 32, 16))
     """
 
     mode = "LSTM"
 
 
 class GRU(RNNBase):
-    """A network of gated recurrent units. See RNNBase for the arguments and the shapes."""
+    """A network of gated recurrent units, which reads a sequence one step at a time.
+
+    Each step computes a reset gate `r`, an update gate `z` and a candidate `n`:
+
+        xr, xz, xn = (W_ih @ x + b_ih).chunk(3)
+        hr, hz, hn = (W_hh @ h + b_hh).chunk(3)
+        r, z = sigmoid(xr + hr), sigmoid(xz + hz)
+        n = tanh(xn + r * hn)
+        h = (1 - z) * n + z * h
+
+    Call it as `output, h = gru(x)`. See `LSTM` for the shapes and the arguments, of which
+    `proj_size` must stay 0.
+
+    >>> output, h = nn.GRU(8, 16, batch_first=True)(minigrad.randn(32, 10, 8))
+    >>> output.shape, h.shape
+    ((32, 10, 16), (1, 32, 16))
+    """
 
     mode = "GRU"

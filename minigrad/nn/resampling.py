@@ -37,6 +37,11 @@ def interpolate(
     centres of the corner pixels stay in place, and otherwise the outer edges do. `antialias` blurs
     a picture as it shrinks. With `recompute_scale_factor`, the scale comes from the rounded output
     size.
+
+    >>> F.interpolate(minigrad.tensor([[[1.0, 2.0]]]), scale_factor=2)
+    tensor([[[1., 1., 2., 2.]]])
+    >>> F.interpolate(minigrad.zeros(32, 3, 28, 28), size=(64, 48), mode="bilinear").shape
+    (32, 3, 64, 48)
     """
     x = as_operand(input)
     rank = x.ndim - 2
@@ -126,7 +131,13 @@ def _resample(x: Tensor, axis: int, indices: Array, weights: Array | None) -> Te
 
 
 class Upsample(Module):
-    """Resizes the dimensions after (batch, channels). See `F.interpolate`."""
+    """Resizes the dimensions after (batch, channels), to `size` or by `scale_factor`.
+
+    It has nothing to learn. See `F.interpolate` for the other arguments.
+
+    >>> nn.Upsample(scale_factor=2)(minigrad.zeros(32, 8, 14, 14)).shape
+    (32, 8, 28, 28)
+    """
 
     def __init__(
         self,
@@ -147,14 +158,20 @@ class Upsample(Module):
 
 
 class UpsamplingNearest2d(Upsample):
-    """Resizes (batch, channels, height, width) by taking the nearest pixel."""
+    """Resizes (batch, channels, height, width) by taking the nearest pixel.
+
+    Give either the new `size` or a `scale_factor`.
+    """
 
     def __init__(self, size: Ints | None = None, scale_factor: Any = None) -> None:
         super().__init__(size, scale_factor)
 
 
 class UpsamplingBilinear2d(Upsample):
-    """Resizes (batch, channels, height, width) bilinearly, with `align_corners=True`."""
+    """Resizes (batch, channels, height, width) bilinearly, with `align_corners=True`.
+
+    Give either the new `size` or a `scale_factor`.
+    """
 
     def __init__(self, size: Ints | None = None, scale_factor: Any = None) -> None:
         super().__init__(size, scale_factor, "bilinear", align_corners=True)
@@ -173,7 +190,10 @@ def pixel_shuffle(input: Operand, upscale_factor: int) -> Tensor:
 
 
 def pixel_unshuffle(input: Operand, downscale_factor: int) -> Tensor:
-    """The inverse of `pixel_shuffle`: (..., C, H * r, W * r) becomes (..., C * r * r, H, W)."""
+    """The inverse of `pixel_shuffle`: (..., C, H * r, W * r) becomes (..., C * r * r, H, W).
+
+    `r` is `downscale_factor`. Each r x r square of pixels becomes r * r channels.
+    """
     x, n = as_operand(input), downscale_factor
     if x.ndim < 3 or n < 1 or x.shape[-2] % n or x.shape[-1] % n:
         raise ShapeError(f"pixel_unshuffle needs sides in multiples of {n}, not {x.shape}")
@@ -211,6 +231,8 @@ def affine_grid(theta: Operand, size: Sequence[int], align_corners: bool | None 
     `theta` is (batch, 2, 3), and maps the (x, y, 1) of an output pixel to the (x, y) that it is
     read from. `size` is the output's (batch, channels, height, width). The result is (batch,
     height, width, 2).
+
+    Pass the same `align_corners` here as to `grid_sample`.
     """
     matrices = as_operand(theta)
     if len(size) != 4 or matrices.shape != (size[0], 2, 3):

@@ -87,9 +87,23 @@ def _attend(layer: Any, x: Tensor, source: Any, mask: Mask, padding: Mask, causa
 class TransformerEncoderLayer(_Layer):
     """Self-attention and then a feed-forward network, each with a residual connection and a norm.
 
-    It keeps the shape of its input: (length, batch, d_model) or, with `batch_first`, (batch,
-    length, d_model). `nhead` is the number of attention heads, and `dim_feedforward` the network's
-    hidden width. With `norm_first`, each norm comes before its block, and not after the sum.
+    It keeps the shape of its input, which is (length, batch, d_model). It knows nothing of order,
+    so add the positions to the input first.
+
+    Args:
+        d_model: The width of each position's vector.
+        nhead: The number of attention heads, which must divide `d_model`.
+        dim_feedforward: The hidden width of the feed-forward network.
+        dropout: The probability of dropout, in the attention and in and after each block.
+        activation: The feed-forward network's: "relu", "gelu" or a function.
+        layer_norm_eps: The `eps` of the layer norms.
+        batch_first: The input is (batch, length, d_model).
+        norm_first: Each norm comes before its block, and not after the residual sum.
+        bias: Whether the dense layers and the norms have biases.
+
+    >>> layer = nn.TransformerEncoderLayer(64, nhead=4, dim_feedforward=128, batch_first=True)
+    >>> layer(minigrad.randn(8, 10, 64)).shape
+    (8, 10, 64)
     """
 
     _attentions = ("self_attn",)
@@ -101,7 +115,12 @@ class TransformerEncoderLayer(_Layer):
         src_key_padding_mask: Mask = None,
         is_causal: bool = False,
     ) -> Any:
-        """The masks are MultiheadAttention's `attn_mask` and `key_padding_mask`."""
+        """Encode the sequence `src`, and return a tensor of its shape.
+
+        `src_mask` is (length, length) and `src_key_padding_mask` is (batch, length). A boolean mask
+        is True where attention is NOT allowed, and one of floats is added to the scores. Where
+        there is no `src_mask`, `is_causal` hides later positions.
+        """
         masks = src_mask, src_key_padding_mask, is_causal
         x = self._residual(1, as_operand(src), self._sa_block, *masks)
         return self._residual(2, x, self._ff_block)
@@ -110,7 +129,7 @@ class TransformerEncoderLayer(_Layer):
 class TransformerDecoderLayer(_Layer):
     """Self-attention, attention to an encoder's output, and then a feed-forward network.
 
-    It takes the arguments of TransformerEncoderLayer.
+    Call it as `layer(tgt, memory)`. See `TransformerEncoderLayer` for the arguments and the shapes.
     """
 
     _attentions = ("self_attn", "multihead_attn")
@@ -181,6 +200,7 @@ class TransformerEncoder(_Stack):
         src_key_padding_mask: Mask = None,
         is_causal: bool | None = None,
     ) -> Any:
+        """Pass `src` through each layer, with the masks of `TransformerEncoderLayer.forward`."""
         return self._run_layers(
             src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=bool(is_causal)
         )
@@ -203,6 +223,10 @@ class TransformerDecoder(_Stack):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Any:
+        """Pass `tgt` through each layer, which attends to the encoder's output `memory`.
+
+        The masks are those of `TransformerDecoderLayer.forward`.
+        """
         return self._run_layers(
             tgt,
             memory,
@@ -218,7 +242,10 @@ class TransformerDecoder(_Stack):
 class Transformer(Module):
     """A TransformerEncoder and a TransformerDecoder, without embeddings or an output layer.
 
-    See TransformerEncoderLayer for the arguments and shapes.
+    Call it as `model(src, tgt)`. The result has the shape of `tgt`. The two stacks have
+    `num_encoder_layers` and `num_decoder_layers` layers, unless a `custom_encoder` or a
+    `custom_decoder` replaces one. See `TransformerEncoderLayer` for the other arguments and the
+    shapes.
     """
 
     def __init__(
@@ -274,7 +301,12 @@ class Transformer(Module):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Any:
-        """Encode the source `src` and decode the target `tgt`, whose shape the result has."""
+        """Encode the source `src` and decode the target `tgt`, whose shape the result has.
+
+        The `src_` masks apply to the encoder, the `tgt_` masks to the decoder's self-attention, and
+        the `memory_` masks to its attention to the encoder's output. See
+        `TransformerEncoderLayer.forward` for their form.
+        """
         memory = self.encoder(
             src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
         )

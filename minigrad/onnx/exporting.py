@@ -1,5 +1,7 @@
 """`export`, with PyTorch's arguments."""
 
+from __future__ import annotations
+
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
@@ -12,8 +14,19 @@ from .probing import Axes, probed
 from .running import Runner
 from .steps import ExportError, Recording
 
-TrainingMode = enum.Enum("TrainingMode", ["EVAL"])
-OperatorExportTypes = enum.Enum("OperatorExportTypes", ["ONNX"])
+
+class TrainingMode(enum.Enum):
+    """The values of `export`'s argument `training`. A model is always exported in mode EVAL."""
+
+    EVAL = 1
+
+
+class OperatorExportTypes(enum.Enum):
+    """The values of `export`'s argument `operator_export_type`: only ONNX's standard ops."""
+
+    ONNX = 1
+
+
 DynamicAxes: TypeAlias = Mapping[str, Mapping[int, str] | Sequence[int]]
 
 OPSET, OLDEST_OPSET = 18, 12
@@ -40,10 +53,23 @@ def export(
     opset_version: int | None = None,
     **others: Any,
 ) -> None:
-    """Write what `model(*args, **kwargs)` computes, in evaluation mode, to the ONNX file `f`.
+    """Write what `model(*args, **kwargs)` computes, in evaluation mode, to an ONNX file.
 
-    `dynamic_axes`, as in `{"images": {0: "batch"}}`, says which sizes may differ from the
-    example's. Without it the first axis may, if the model allows that.
+    Other languages and runtimes can then run the model. This needs the package `onnx`.
+
+        minigrad.onnx.export(model, minigrad.zeros(1, 1, 28, 28), "digits.onnx")
+
+    Args:
+        model: A module, or a function of tensors.
+        args: An example of its input: a tensor, or a tuple of arguments.
+        f: The path or the open binary file to write.
+        kwargs: Any arguments that the model takes by name.
+        input_names, output_names: What the file calls them. By default that is "input" and
+            "output", with numbers where there are several.
+        dynamic_axes: Which sizes may differ from the example's, as in `{"input": {0: "batch"}}`.
+            Without it the first axis may, if the model allows that.
+        opset_version: The version of ONNX's ops: 18 by default, and at least 12.
+        others: PyTorch's other arguments. One that would change the result raises an error.
     """
     opset = opset_version or OPSET
     _check_options(opset, others)

@@ -13,15 +13,11 @@ from .optimizer import Group, Optimizer, Params, check_numbers
 def _settings(arguments: dict[str, Any]) -> Group:
     """The settings among a constructor's `arguments`, which are its `locals()`.
 
-    Its `backend_options` choose among PyTorch's implementations and change no result, so they are
-    only checked.
+    Those that choose among PyTorch's implementations change no result, and are left out.
     """
-    options = arguments["backend_options"]
-    if unknown := set(options) - {"foreach", "fused", "capturable", "differentiable"}:
-        raise TypeError(f"this optimizer has no setting {unknown.pop()!r}")
-    if options.get("differentiable"):
+    if arguments["differentiable"]:
         raise ValueError("a step is never recorded: write the update with autograd.grad instead")
-    others = "self", "__class__", "params", "foreach", "backend_options"
+    others = "self", "__class__", "params", "foreach", "fused", "capturable", "differentiable"
     return {name: value for name, value in arguments.items() if name not in others}
 
 
@@ -51,11 +47,27 @@ def _update_square_average(average: Array, value: Array, decay: float) -> None:
 
 
 class SGD(Optimizer):
-    """Stochastic gradient descent: `param -= lr * grad`.
+    """Stochastic gradient descent: each `step()` does `param -= lr * param.grad`.
 
-    With `momentum`, the step follows `buffer = momentum * buffer + (1 - dampening) * grad` instead,
-    and `nesterov` looks one such step ahead. `weight_decay` adds that multiple of the parameter to
-    its gradient. `maximize` ascends.
+    Args:
+        params: What to train, usually `model.parameters()`. See `Optimizer` for groups of them.
+        lr: The learning rate, which is the size of a step.
+        momentum: If above 0, the step follows `buffer = momentum * buffer + (1 - dampening) * grad`
+            in place of the gradient. 0.9 is usual.
+        dampening: Weakens each gradient but the first, as it enters that buffer.
+        weight_decay: Adds this multiple of the parameter to its gradient, as an L2 penalty does.
+        nesterov: Step along `grad + momentum * buffer`, which looks one step ahead.
+        maximize: Go up the gradient, and not down.
+
+    `foreach`, `fused` and `capturable` are ignored, and `differentiable` must be False.
+
+    >>> w = minigrad.tensor([1.0], requires_grad=True)
+    >>> optimizer = optim.SGD([w], lr=0.1)
+    >>> optimizer.zero_grad()
+    >>> (w**2).sum().backward()
+    >>> optimizer.step()
+    >>> w
+    tensor([0.8000], requires_grad=True)
     """
 
     def __init__(
@@ -68,7 +80,10 @@ class SGD(Optimizer):
         nesterov: bool = False,
         *,
         maximize: bool = False,
-        **backend_options: bool | None,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
     ) -> None:
         super().__init__(params, _settings(locals()))
 
@@ -105,11 +120,37 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
-    """Step by the average gradient, divided by the root of the average squared gradient.
+    """The usual first choice of optimizer, which gives each weight a step size of its own.
 
-    `betas` are the decay rates of the two moving averages, and `eps` is added to the divisor.
-    `weight_decay` adds that multiple of the parameter to its gradient, unless it is decoupled as in
-    AdamW. `amsgrad` divides by the largest average so far. See Kingma and Ba (2015).
+    It keeps moving averages of each gradient and of its square. Step number `t` computes
+    (Kingma and Ba, 2015):
+
+        m = beta1 * m + (1 - beta1) * grad
+        v = beta2 * v + (1 - beta2) * grad**2
+        param -= lr * (m / (1 - beta1**t)) / (sqrt(v / (1 - beta2**t)) + eps)
+
+    Args:
+        params: What to train, usually `model.parameters()`. See `Optimizer` for groups of them.
+        lr: The learning rate. A weight moves by about this much in a step, or less.
+        betas: The decay rates (beta1, beta2) of the two averages.
+        eps: Keeps the divisor above zero.
+        weight_decay: Adds this multiple of the parameter to its gradient, as an L2 penalty does.
+        amsgrad: Divide by the largest `v` so far.
+        maximize: Go up the gradient, and not down.
+        decoupled_weight_decay: Apply `weight_decay` as AdamW does.
+
+    `foreach`, `fused` and `capturable` are ignored, and `differentiable` must be False.
+
+    >>> model = nn.Linear(1, 1)
+    >>> x = minigrad.linspace(-1, 1, 20).unsqueeze(1)
+    >>> optimizer = optim.Adam(model.parameters(), lr=0.1)
+    >>> for _ in range(200):
+    ...     optimizer.zero_grad()
+    ...     loss = F.mse_loss(model(x), 2 * x + 1)
+    ...     loss.backward()
+    ...     optimizer.step()
+    >>> round(model.weight.item(), 1), round(model.bias.item(), 1)
+    (2.0, 1.0)
     """
 
     def __init__(
@@ -123,7 +164,10 @@ class Adam(Optimizer):
         *,
         maximize: bool = False,
         decoupled_weight_decay: bool = False,
-        **backend_options: bool | None,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
     ) -> None:
         super().__init__(params, _settings(locals()) | {"betas": tuple(betas)})
 
@@ -177,6 +221,8 @@ class AdamW(Adam):
 
     Each step multiplies a parameter by `1 - lr * weight_decay`. Plain Adam adds the decay to the
     gradient, where the division rescales it.
+
+    See `Adam` for the formula, the other arguments and an example.
     """
 
     def __init__(
@@ -187,10 +233,20 @@ class AdamW(Adam):
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
         amsgrad: bool = False,
-        **options: Any,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
     ) -> None:
+        settings = lr, betas, eps, weight_decay, amsgrad
         super().__init__(
-            params, lr, betas, eps, weight_decay, amsgrad, decoupled_weight_decay=True, **options
+            params,
+            *settings,
+            maximize=maximize,
+            decoupled_weight_decay=True,
+            differentiable=differentiable,
         )
 
 
@@ -199,6 +255,8 @@ class RAdam(Adam):
 
     Adam's divisor is noisy at first. So the first few steps leave it out, and later ones are
     shortened by a factor that tends to 1.
+
+    See `Adam` for the arguments.
     """
 
     def __init__(
@@ -209,10 +267,21 @@ class RAdam(Adam):
         eps: float = 1e-8,
         weight_decay: float = 0,
         decoupled_weight_decay: bool = False,
-        **options: Any,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
     ) -> None:
-        options["decoupled_weight_decay"] = decoupled_weight_decay
-        super().__init__(params, lr, betas, eps, weight_decay, False, **options)
+        settings = lr, betas, eps, weight_decay
+        super().__init__(
+            params,
+            *settings,
+            maximize=maximize,
+            decoupled_weight_decay=decoupled_weight_decay,
+            differentiable=differentiable,
+        )
         del self.defaults["amsgrad"]  # PyTorch's RAdam has no such key in its state dict.
 
     def _apply_step(
@@ -232,7 +301,10 @@ class RAdam(Adam):
 
 
 class Adamax(Optimizer):
-    """Adam that divides by a decaying maximum of the gradient's size, not by a root mean square."""
+    """Adam that divides by a decaying maximum of the gradient's size, not by a root mean square.
+
+    The divisor is `u = max(beta2 * u, abs(grad) + eps)`. See `Adam` for the arguments.
+    """
 
     def __init__(
         self,
@@ -244,7 +316,9 @@ class Adamax(Optimizer):
         foreach: bool | None = None,
         *,
         maximize: bool = False,
-        **backend_options: bool | None,
+        fused: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
     ) -> None:
         super().__init__(params, _settings(locals()) | {"betas": tuple(betas)})
 
@@ -267,10 +341,10 @@ class Adamax(Optimizer):
 
 
 class Adagrad(Optimizer):
-    """Step by the gradient, divided by the root of the sum of all squared gradients so far.
+    """Steps by the gradient, divided by the root of the sum of all squared gradients so far.
 
-    The sum starts at `initial_accumulator_value`. After `n` steps, the learning rate is `lr / (1 +
-    n * lr_decay)`.
+    The sum starts at `initial_accumulator_value`, and `eps` is added to its root. After `n` steps,
+    the learning rate is `lr / (1 + n * lr_decay)`. See `SGD` for the other arguments.
     """
 
     def __init__(
@@ -284,7 +358,9 @@ class Adagrad(Optimizer):
         foreach: bool | None = None,
         *,
         maximize: bool = False,
-        **backend_options: bool | None,
+        fused: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
     ) -> None:
         super().__init__(params, _settings(locals()))
 
@@ -305,10 +381,13 @@ class Adagrad(Optimizer):
 
 
 class RMSprop(Optimizer):
-    """Step by the gradient, divided by the root of a moving average of its square.
+    """Steps by the gradient, divided by the root of a moving average of its square.
 
-    `alpha` is the average's decay rate. With `centered`, the divisor is the gradient's standard
-    deviation instead. `momentum` applies to the steps after the division.
+        v = alpha * v + (1 - alpha) * grad**2
+        param -= lr * grad / (sqrt(v) + eps)
+
+    With `centered`, the divisor is the gradient's standard deviation instead. `momentum` applies to
+    the steps after the division. See `SGD` for the other arguments.
     """
 
     def __init__(
@@ -322,7 +401,10 @@ class RMSprop(Optimizer):
         centered: bool = False,
         *,
         maximize: bool = False,
-        **backend_options: bool | None,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
     ) -> None:
         super().__init__(params, _settings(locals()))
 
@@ -360,9 +442,10 @@ class RMSprop(Optimizer):
 
 
 class Adadelta(Optimizer):
-    """Scale the gradient by the root mean square of recent steps over that of recent gradients.
+    """Scales the gradient by the root mean square of recent steps over that of recent gradients.
 
-    `rho` is the decay rate of both moving averages.
+    `rho` is the decay rate of both moving averages, and `eps` is added to each before its root is
+    taken. The step is then multiplied by `lr`. See `SGD` for the other arguments.
     """
 
     def __init__(
@@ -374,7 +457,10 @@ class Adadelta(Optimizer):
         weight_decay: float = 0,
         *,
         maximize: bool = False,
-        **backend_options: bool | None,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
     ) -> None:
         super().__init__(params, _settings(locals()))
 

@@ -1,5 +1,7 @@
 """L-BFGS: a quasi-Newton method, which estimates the curvature from the latest steps."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
@@ -13,13 +15,24 @@ from .optimizer import Group, Optimizer, Params, check_numbers
 
 
 class LBFGS(Optimizer):
-    """Limited-memory BFGS, for a smooth loss that is computed on all the data at once.
+    """Limited-memory BFGS, for a smooth loss of `params` that is computed on all the data at once.
 
     One `step(closure)` runs up to `max_iter` iterations and about `max_eval` evaluations of the
     loss. The closure clears the gradients, computes the loss, calls `backward()` and returns the
     loss. Iteration stops early when no gradient element exceeds `tolerance_grad`, or the loss or
     the parameters change by less than `tolerance_change`. `history_size` steps are remembered, and
     `line_search_fn` is None, for steps of length `lr`, or "strong_wolfe".
+
+    >>> w = minigrad.zeros(1, requires_grad=True)
+    >>> optimizer = optim.LBFGS([w])
+    >>> def closure():
+    ...     optimizer.zero_grad()
+    ...     loss = ((w - 3) ** 2).sum()
+    ...     loss.backward()
+    ...     return loss
+    >>> _ = optimizer.step(closure)
+    >>> round(w.item(), 3)
+    3.0
     """
 
     def __init__(

@@ -4,6 +4,8 @@ Call it after `optimizer.step()`, usually once an epoch. Most schedules scale th
 two on one optimizer multiply together.
 """
 
+from __future__ import annotations
+
 import copy
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -72,9 +74,13 @@ class _Schedule:
 
 
 class LRScheduler(_Schedule):
-    """The base class of schedules. A subclass writes `get_lr`.
+    """The base class of schedules, which set an optimizer's learning rates as training goes on.
 
-    `last_epoch` counts the steps so far, and `base_lrs` holds each group's initial rate.
+    Call a schedule's `step()` after `optimizer.step()`, usually once an epoch. `last_epoch` counts
+    those steps. It is -1 for a new run. To resume one, load the optimizer's state and pass the
+    number of the last step.
+
+    A subclass writes `get_lr`, in which `base_lrs` holds each group's initial rate.
     """
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
@@ -117,7 +123,18 @@ def _positive(name: str, value: int) -> int:
 
 
 class StepLR(LRScheduler):
-    """Multiply the learning rate by `gamma` every `step_size` steps."""
+    """Multiply the learning rate by `gamma` every `step_size` steps.
+
+    Call its `step()` after the optimizer's, usually once an epoch. To resume a run, `last_epoch` is
+    the number of its last step.
+
+    >>> optimizer = optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+    >>> schedule = optim.lr_scheduler.StepLR(optimizer, step_size=2, gamma=0.5)
+    >>> for epoch in range(5):
+    ...     print(schedule.get_last_lr(), end=" ")  # Train for one epoch here.
+    ...     schedule.step()
+    [1.0] [1.0] [0.5] [0.5] [0.25]
+    """
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -134,14 +151,20 @@ class StepLR(LRScheduler):
 
 
 class ExponentialLR(StepLR):
-    """Multiply the learning rate by `gamma` at every step."""
+    """Multiply the learning rate by `gamma` at every step.
+
+    See `LRScheduler` for when to step, and for `last_epoch`.
+    """
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         super().__init__(optimizer, 1, gamma, last_epoch)
 
 
 class MultiStepLR(LRScheduler):
-    """Multiply the learning rate by `gamma` at each step that `milestones` lists."""
+    """Multiply the learning rate by `gamma` at each step that `milestones` lists.
+
+    See `LRScheduler` for when to step, and for `last_epoch`.
+    """
 
     def __init__(
         self,
@@ -181,7 +204,10 @@ class _FactorSchedule(LRScheduler):
 
 
 class ConstantLR(_FactorSchedule):
-    """Scale the learning rate by `factor` for the first `total_iters` steps only."""
+    """Scale the learning rate by `factor` for the first `total_iters` steps only.
+
+    See `LRScheduler` for when to step, and for `last_epoch`.
+    """
 
     def __init__(
         self,
@@ -200,7 +226,10 @@ class ConstantLR(_FactorSchedule):
 
 
 class PolynomialLR(_FactorSchedule):
-    """Scale the learning rate by `(1 - step / total_iters) ** power`, until that reaches 0."""
+    """Scale the learning rate by `(1 - step / total_iters) ** power`, until that reaches 0.
+
+    See `LRScheduler` for when to step, and for `last_epoch`.
+    """
 
     def __init__(
         self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
@@ -216,6 +245,8 @@ class LinearLR(_FactorSchedule):
     """Scale the learning rate by a factor that goes linearly from `start_factor` to `end_factor`.
 
     That takes `total_iters` steps. This is the usual warm-up.
+
+    See `LRScheduler` for when to step, and for `last_epoch`.
     """
 
     def __init__(
@@ -243,6 +274,8 @@ class LambdaLR(LRScheduler):
     """Set the learning rate to its initial value times `lr_lambda(step)`.
 
     `lr_lambda` is one function, or a list with one for each parameter group.
+
+    See `LRScheduler` for when to step, and for `last_epoch`.
     """
 
     _unsaved = ("optimizer", "lr_lambdas")
@@ -262,7 +295,11 @@ class LambdaLR(LRScheduler):
 
 
 class MultiplicativeLR(LambdaLR):
-    """At each step, multiply the current learning rate by `lr_lambda(step)`."""
+    """At each step, multiply the current learning rate by `lr_lambda(step)`.
+
+    `lr_lambda` is one function, or a list with one for each parameter group. See `LRScheduler` for
+    when to step, and for `last_epoch`.
+    """
 
     def get_lr(self) -> list[float]:
         if self.last_epoch == 0:
@@ -271,9 +308,10 @@ class MultiplicativeLR(LambdaLR):
 
 
 class SequentialLR(_Schedule):
-    """One schedule after another, such as a warm-up and then a decay.
+    """One of the `schedulers` after another, such as a warm-up and then a decay.
 
-    `milestones` lists the steps at which each schedule after the first takes over.
+    `milestones` lists the steps at which each schedule after the first takes over. Step this
+    schedule alone, and not its parts. Its count of steps starts at `last_epoch + 1`.
     """
 
     _unsaved = ("optimizer", "_schedulers")
@@ -326,7 +364,19 @@ def _cosine(start: float, end: float, progress: float) -> float:
 
 
 class CosineAnnealingLR(LRScheduler):
-    """Lower the learning rate to `eta_min` over `T_max` steps, along half a cosine wave."""
+    """Lower the learning rate to `eta_min` over `T_max` steps, along half a cosine wave.
+
+    From an initial rate `lr`, the rate at step `t` is
+    `eta_min + (lr - eta_min) * (1 + cos(pi * t / T_max)) / 2`. See `LRScheduler` for when to step,
+    and for `last_epoch`.
+
+    >>> optimizer = optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+    >>> schedule = optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=10)
+    >>> for epoch in range(5):
+    ...     schedule.step()
+    >>> round(schedule.get_last_lr()[0], 3)
+    0.5
+    """
 
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
@@ -353,6 +403,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
     """Lower the learning rate to `eta_min` along half a cosine wave, restore it, and repeat.
 
     The first cycle takes `T_0` steps, and each later one `T_mult` times as many as the one before.
+
+    See `LRScheduler` for when to step, and for `last_epoch`.
     """
 
     def __init__(
@@ -383,6 +435,10 @@ class OneCycleLR(LRScheduler):
     steps, and ends `final_div_factor` times lower than it began. With `three_phase`, it first falls
     back to its start as quickly as it rose. Call `step` after every batch: `total_steps` times, or
     `epochs * steps_per_epoch`.
+
+    `anneal_strategy` is the shape of each phase, "cos" or "linear". With `cycle_momentum`, the
+    momentum, or Adam's first beta, falls from `max_momentum` to `base_momentum` and rises back. To
+    resume a run, `last_epoch` is the number of its last step.
     """
 
     def __init__(
@@ -467,6 +523,15 @@ class ReduceLROnPlateau(_Schedule):
     `threshold`, which is relative or absolute as `threshold_mode` says. `mode` says whether "min"
     or "max" is best. The count then pauses for `cooldown` steps. No rate goes below `min_lr`, and a
     change of at most `eps` is skipped.
+
+    Pass the metric to each step, as in `schedule.step(validation_loss)`.
+
+    >>> optimizer = optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+    >>> schedule = optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=1)
+    >>> for validation_loss in 0.9, 0.5, 0.6, 0.6:
+    ...     schedule.step(validation_loss)
+    >>> schedule.get_last_lr()
+    [0.1]
     """
 
     def __init__(

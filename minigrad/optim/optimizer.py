@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from inspect import ismethod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,7 +28,18 @@ _EACH_CALL = 512  # Calling NumPy at all takes as long as some hundreds of eleme
 
 
 class Optimizer:
-    """The base class of optimizers.
+    """The base class of optimizers, which move parameters against their gradients.
+
+    A training step calls `zero_grad()`, then `loss.backward()`, and then `step()`.
+
+    `params` holds tensors, or groups of them: dicts with "params" and any settings that differ from
+    the `defaults`. The groups are kept in `param_groups`, where a setting can be changed at any
+    time.
+
+    >>> model = nn.Linear(4, 2)
+    >>> groups = [{"params": [model.weight]}, {"params": [model.bias], "lr": 0.5}]
+    >>> [group["lr"] for group in optim.SGD(groups, lr=0.1).param_groups]
+    [0.1, 0.5]
 
     A subclass writes `update` and, if it keeps state, `state_names`. Or it overrides `step`.
     """
@@ -39,7 +51,7 @@ class Optimizer:
         if isinstance(params, Tensor) or not isinstance(params, Iterable):
             raise TypeError(
                 f"an optimizer takes a list of tensors, such as model.parameters() or [w], not a "
-                f"{type(params).__name__}"
+                f"{type(params).__name__}{'. Call it, with ().' if ismethod(params) else ''}"
             )
         given: list[Any] = list(params)
         if not given:
@@ -51,7 +63,7 @@ class Optimizer:
             self.add_param_group(group)
 
     def add_param_group(self, param_group: Group) -> None:
-        """Add parameters, with any settings of their own."""
+        """Add more parameters to train, as a dict with "params" and any settings of their own."""
         params = param_group["params"]
         listed = [params] if isinstance(params, Tensor) else list(params)
         listed = [item[1] if isinstance(item, tuple) else item for item in listed]  # Drop names.
@@ -75,7 +87,7 @@ class Optimizer:
         return [param for group in self.param_groups for param in group["params"]]
 
     def check(self, group: Group) -> None:
-        """Refuse settings that make no sense."""
+        """Raise ValueError if a new `group` has settings that make no sense."""
 
     def state_names(self, group: Group) -> tuple[str, ...]:
         """The names of the arrays that are kept for each parameter.
@@ -85,17 +97,28 @@ class Optimizer:
         return ()
 
     def update(self, group: Group, param: Array, grad: Array, *args: Any, **kwargs: Any) -> None:
-        """Change `param` and its state, which comes by name, in place. Never change `grad`."""
+        """Change one `param` and its state in place, by the settings of its `group`.
+
+        `step` calls this with NumPy arrays, and passes the state by the names in `state_names`. It
+        must never change `grad`.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define update or step")
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Clear the gradient of every parameter: to None, or else to zeros."""
+        """Clear the gradient of every parameter: set it to None or, if not `set_to_none`, to zeros.
+
+        Call it before each `backward()`, which adds to any gradient that is already there.
+        """
         for group in self.param_groups:
             for param in group["params"]:
                 param.grad = None if set_to_none else zeroed(param.grad)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Update each parameter that has a gradient, after calling `closure` if there is one."""
+        """Update each parameter that has a gradient. Call it after `backward()`.
+
+        A `closure` is a function that computes the loss and its gradients. It is called first, and
+        its result is returned.
+        """
         loss = None if closure is None else enable_grad()(closure)()
         with np.errstate(all="ignore"):
             self._update_all()

@@ -1,5 +1,7 @@
 """The estimators' hyperparameters, with scikit-learn's names and defaults, and their checks."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass

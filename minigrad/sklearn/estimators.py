@@ -1,5 +1,7 @@
 """The classifier and the regressor: how each encodes `y`, and turns outputs into predictions."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -25,7 +27,42 @@ def _supports_partial_fit(estimator: Perceptron) -> bool:
 class MLPClassifier(ClassifierMixin, Perceptron):  # type: ignore[misc]
     """A multi-layer perceptron for binary, multi-class or multi-label classification.
 
-    It has the arguments and attributes of `sklearn.neural_network.MLPClassifier`.
+    It takes the place of `sklearn.neural_network.MLPClassifier`, in pipelines and searches too.
+
+    Args:
+        hidden_layer_sizes: The number of units in each hidden layer.
+        activation: That of the hidden layers: "relu", "tanh", "logistic" or "identity".
+        solver: "adam", "sgd", or "lbfgs", which takes all rows at once and suits small data.
+        alpha: The strength of the L2 penalty on the weights.
+        batch_size: The rows in a batch. "auto" is 200, or all of them if there are fewer.
+        learning_rate_init: The learning rate of "adam", and the first one of "sgd".
+        learning_rate: For "sgd": "constant", "invscaling", which lowers the rate with the number of
+            rows seen to the power `power_t`, or "adaptive", which divides it by 5 whenever training
+            stalls.
+        max_iter: The most epochs or, for "lbfgs", iterations.
+        max_fun: For "lbfgs", the most evaluations of the loss.
+        tol, n_iter_no_change: Training has stalled, and stops, after more than `n_iter_no_change`
+            epochs in a row that do not improve by `tol`.
+        early_stopping: Judge that by the score on a `validation_fraction` of the rows, which are
+            set aside, and keep the best weights.
+        shuffle: Take the rows in a new order in each epoch.
+        random_state: A seed for the weights, the order and the validation rows.
+        verbose: Print the loss after each epoch.
+        warm_start: Have `fit` go on from the last fit's weights.
+        momentum, nesterovs_momentum: The momentum of "sgd", and whether it is Nesterov's.
+        beta_1, beta_2, epsilon: The settings of "adam".
+        precision: "auto" trains on large float64 data in float32, and "data" never does.
+
+    Attributes:
+        classes_: The labels, in the order of the columns of `predict_proba`.
+        coefs_, intercepts_: Each layer's (inputs, outputs) weights and its biases, as arrays.
+        loss_curve_: The loss of each epoch.
+
+    >>> from minigrad.sklearn import MLPClassifier
+    >>> X, y = [[0.0], [1.0], [4.0], [5.0]], ["low", "low", "high", "high"]
+    >>> model = MLPClassifier((8,), solver="lbfgs", random_state=0).fit(X, y)
+    >>> model.predict([[0.5], [4.5]]).tolist()
+    ['low', 'high']
     """
 
     @available_if(_supports_partial_fit)  # type: ignore[untyped-decorator]
@@ -89,15 +126,15 @@ class MLPClassifier(ClassifierMixin, Perceptron):  # type: ignore[misc]
 class MLPRegressor(RegressorMixin, Perceptron):  # type: ignore[misc]
     """A multi-layer perceptron that predicts one number for each row, or several.
 
-    It has the arguments and attributes of `sklearn.neural_network.MLPRegressor`. `loss` is
-    "squared_error", or "poisson" for counts.
+    It takes the place of `sklearn.neural_network.MLPRegressor`. `loss` is "squared_error", or
+    "poisson" for counts. See `MLPClassifier` for the other arguments, and for the attributes.
     """
 
     loss: str = "squared_error"
 
     @available_if(_supports_partial_fit)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train for one more epoch."""
+        """Train for one more epoch on the rows `X` and their targets `y`. Returns the estimator."""
         return self._fit(X, y, sample_weight, partial=True)
 
     def predict(self, X: Any) -> Array:

@@ -4,6 +4,8 @@ Random numbers are drawn in the order in which scikit-learn's perceptrons draw t
 `random_state` gives the same initial weights and the same batches, and either can check the other.
 """
 
+from __future__ import annotations
+
 import math
 import warnings
 from itertools import pairwise

@@ -1,5 +1,7 @@
 """Logs for TensorBoard. As in PyTorch, this needs the package `tensorboard`."""
 
+from __future__ import annotations
+
 import io
 import time
 from contextlib import AbstractContextManager, ExitStack
@@ -52,6 +54,10 @@ class SummaryWriter(AbstractContextManager["SummaryWriter"]):
 
     Most `add_` methods take a `tag`, which names the chart, and a value. `global_step` is the
     position along the chart, and `walltime` is in seconds and by default now.
+
+    `comment` is appended to the default folder's name, and `filename_suffix` to that of each file.
+    At most `max_queue` entries wait to be written, and the files are flushed every `flush_secs`
+    seconds. View the logs with `tensorboard --logdir runs`.
     """
 
     def __init__(

@@ -1,5 +1,7 @@
 """Picture files as tensors."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,10 +27,10 @@ _LOW_BYTES = {
 
 
 def read_image(path: str | Path, mode: str = "UNCHANGED") -> Tensor:
-    """Read a picture as a (channels, height, width) tensor of uint8, or uint16 for a 16-bit PNG.
+    """Read the picture at `path` as a (channels, height, width) tensor.
 
-    `mode` may ask for "GRAY", "GRAY_ALPHA", "RGB" or "RGB_ALPHA". Otherwise a PNG with a palette
-    gives the indices of its colours.
+    Its dtype is uint8, or uint16 for a 16-bit PNG. `mode` may ask for "GRAY", "GRAY_ALPHA", "RGB"
+    or "RGB_ALPHA". Otherwise a PNG with a palette gives the indices of its colours.
     """
     if mode.upper() not in _MODES:
         raise ValueError(f"mode is one of {', '.join(_MODES)}, not {mode!r}")

@@ -1,7 +1,9 @@
 """ResNets (He and others, 2015), with torchvision's parameter names and initialisation."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from .. import nn
 from ..api import Tensor
@@ -87,34 +89,48 @@ class ResNet(nn.Module):
                 nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
 
     def forward(self, x: Tensor) -> Any:
+        """The (batch, num_classes) logits of the pictures `x`, (batch, 3, height, width)."""
         x = self.maxpool(self.relu(self.bn1(self.conv1(x))))
         for stage in range(1, 5):
             x = getattr(self, f"layer{stage}")(x)
         return self.fc(self.avgpool(x).flatten(1))
 
 
-def _builder(block: Any, layers: Sequence[int]) -> Callable[..., ResNet]:
-    def resnet(
-        pretrained: bool = False,
-        progress: bool = True,
-        *,
-        weights: Any = None,
-        num_classes: int = 1000,
-    ) -> ResNet:
-        """A new, untrained ResNet. Asking for `pretrained` or `weights` raises an error."""
-        if pretrained or weights is not None:
-            LeftOut("pretraining", _NO_WEIGHTS)()
-        return ResNet(block, layers, num_classes)
-
-    return resnet
+def _refuse_pretraining(pretrained: bool, weights: Any) -> None:
+    if pretrained or weights is not None:
+        LeftOut("pretraining", _NO_WEIGHTS)()
 
 
-resnet18 = _builder(BasicBlock, (2, 2, 2, 2))
-resnet34 = _builder(BasicBlock, (3, 4, 6, 3))
-resnet50 = _builder(Bottleneck, (3, 4, 6, 3))
+def resnet18(
+    pretrained: bool = False, progress: bool = True, *, weights: Any = None, num_classes: int = 1000
+) -> ResNet:
+    """A new, untrained ResNet of 18 layers, from (batch, 3, height, width) to `num_classes` logits.
+
+    Asking for `pretrained` or `weights` raises an error, and `progress` is ignored.
+    """
+    _refuse_pretraining(pretrained, weights)
+    return ResNet(BasicBlock, (2, 2, 2, 2), num_classes)
 
 
-def __getattr__(name: str) -> LeftOut:
-    if name.startswith("_"):
-        raise AttributeError(name)
-    return LeftOut(f"vision.models.{name}", _NO_WEIGHTS)
+def resnet34(
+    pretrained: bool = False, progress: bool = True, *, weights: Any = None, num_classes: int = 1000
+) -> ResNet:
+    """A new, untrained ResNet of 34 layers. See `resnet18` for the arguments and the shapes."""
+    _refuse_pretraining(pretrained, weights)
+    return ResNet(BasicBlock, (3, 4, 6, 3), num_classes)
+
+
+def resnet50(
+    pretrained: bool = False, progress: bool = True, *, weights: Any = None, num_classes: int = 1000
+) -> ResNet:
+    """A new, untrained ResNet of 50 layers. See `resnet18` for the arguments and the shapes."""
+    _refuse_pretraining(pretrained, weights)
+    return ResNet(Bottleneck, (3, 4, 6, 3), num_classes)
+
+
+if not TYPE_CHECKING:  # Or a type checker would accept every misspelled name.
+
+    def __getattr__(name: str) -> LeftOut:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return LeftOut(f"vision.models.{name}", _NO_WEIGHTS)

@@ -1,5 +1,7 @@
 """Showing a batch of pictures as one picture."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +26,11 @@ def make_grid(
     Grey pictures get three channels, and `padding` pixels of `pad_value` surround each. `normalize`
     rescales to 0..1 from `value_range`, or else from the smallest and largest value of the batch
     or, with `scale_each`, of each picture.
+
+    `tensor` may also be a list of pictures of one size.
+
+    >>> minigrad.vision.utils.make_grid(minigrad.zeros(16, 1, 28, 28), nrow=8).shape
+    (3, 62, 242)
     """
     batch = (stack(tensor) if isinstance(tensor, Sequence) else as_operand(tensor)).detach()
     if not 2 <= batch.ndim <= 4 or not batch.numel() or nrow < 1:
@@ -53,11 +60,21 @@ def make_grid(
 
 
 def save_image(
-    tensor: Tensor | Sequence[Tensor], fp: Any, format: str | None = None, **kwargs: Any
+    tensor: Tensor | Sequence[Tensor],
+    fp: Any,
+    format: str | None = None,
+    *,
+    nrow: int = 8,
+    padding: int = 2,
+    normalize: bool = False,
+    value_range: tuple[float, float] | None = None,
+    scale_each: bool = False,
+    pad_value: float = 0.0,
 ) -> None:
-    """Write a picture, or a batch as a grid, to the path or file `fp`. Values run from 0 to 1.
+    """Write `tensor`, a picture or a batch with values from 0 to 1, to the path or file `fp`.
 
-    Other keywords go to `make_grid`.
+    By default, the file's name decides the `format`. A batch is laid out as a grid. See `make_grid`
+    for the other arguments.
     """
-    grid = make_grid(tensor, **kwargs)
+    grid = make_grid(tensor, nrow, padding, normalize, value_range, scale_each, pad_value)
     to_pil_image((grid * 255.0 + 0.5).clamp(0, 255).byte()).save(fp, format)

@@ -184,7 +184,7 @@ def test_hooks_see_and_replace_values_until_removed():
 def test_a_result_knows_its_modules_but_does_not_keep_them():
     model = nn.Sequential(nn.Linear(2, 2), nn.Identity())
     result = model(minigrad.ones(1, 2))
-    outer, _, (inner, _, rest) = result._node.scope
+    outer, _, (inner, _, rest, _), _ = result._node.scope
     assert (outer(), inner(), rest) == (model, model[0], None)
     alive = weakref.ref(model)
     gc.disable()

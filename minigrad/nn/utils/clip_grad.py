@@ -1,5 +1,7 @@
 """Gradient clipping."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 
@@ -21,10 +23,18 @@ def clip_grad_norm_(
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
 ) -> Tensor:
-    """Scale the gradients in place, so that their norm as one vector is at most `max_norm`.
+    """Scale the gradients of `parameters` in place, so that their joint norm is at most `max_norm`.
 
-    Returns the norm from before the scaling. With `error_if_nonfinite`, a norm that is NaN or
+    Call it between `backward()` and `step()`. It returns the norm from before the scaling.
+    `norm_type` is the `p` of the norm, or "inf". With `error_if_nonfinite`, a norm that is NaN or
     infinite raises an error. `foreach` is ignored.
+
+    >>> w = minigrad.zeros(2, requires_grad=True)
+    >>> w.grad = minigrad.tensor([3.0, 4.0])
+    >>> nn.utils.clip_grad_norm_([w], max_norm=1.0)
+    tensor(5.)
+    >>> w.grad
+    tensor([0.6000, 0.8000])
     """
     if max_norm < 0:
         raise ValueError(f"max_norm cannot be negative, but is {max_norm}")
@@ -45,7 +55,10 @@ def clip_grad_norm_(
 def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:
-    """Clamp each element of each gradient to the range from -`clip_value` to `clip_value`."""
+    """Clamp the gradients of `parameters`, in place, to within `clip_value` of zero.
+
+    Call it between `backward()` and `step()`. `foreach` is ignored.
+    """
     if clip_value < 0:
         raise ValueError(f"clip_value cannot be negative, but is {clip_value}")
     with no_grad():

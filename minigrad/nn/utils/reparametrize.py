@@ -1,5 +1,7 @@
 """Weight norm and spectral norm, which compute a layer's weight afresh before each call."""
 
+from __future__ import annotations
+
 from typing import Any, TypeVar
 
 from ...api import Tensor, no_grad
@@ -67,8 +69,8 @@ def _norms(weight: Tensor, dim: int | None) -> Tensor:
 def weight_norm(module: Layer, name: str = "weight", dim: int | None = 0) -> Layer:
     """Learn a weight's norms (`weight_g`) apart from its directions (`weight_v`).
 
-    There is one norm for each slice along `dim`, or a single one if `dim` is None. The module is
-    changed in place, and returned.
+    The weight is the parameter `name` of `module`. There is one norm for each slice along `dim`, or
+    a single one if `dim` is None. The module is changed in place, and returned.
     """
     weight = getattr(module, name).detach()
     hook = _WeightNorm(module, name, g=Parameter(_norms(weight, dim)), v=Parameter(weight))
@@ -105,9 +107,9 @@ def spectral_norm(
 ) -> Layer:
     """Divide a weight by an estimate of its largest singular value, before each call.
 
-    The parameter becomes `weight_orig`. In training mode, each call refines the estimate by
-    `n_power_iterations` steps. `dim` is the weight's dimension of outputs. The module is changed in
-    place, and returned.
+    The weight is the parameter `name` of `module`, and becomes `weight_orig`. In training mode,
+    each call refines the estimate by `n_power_iterations` steps, in which no divisor is below
+    `eps`. `dim` is the weight's dimension of outputs. The module is changed in place, and returned.
     """
     weight = getattr(module, name)
     dim = int(getattr(module, "transposed", False)) if dim is None else dim
@@ -120,10 +122,16 @@ def spectral_norm(
 
 
 def remove_weight_norm(module: Layer, name: str = "weight") -> Layer:
-    """Undo `weight_norm`: the weight becomes an ordinary parameter with its present value."""
+    """Undo `weight_norm`: the weight `name` of `module` becomes a parameter again.
+
+    It keeps its present value.
+    """
     return _WeightNorm.remove(module, name)
 
 
 def remove_spectral_norm(module: Layer, name: str = "weight") -> Layer:
-    """Undo `spectral_norm`: the weight becomes an ordinary parameter with its present value."""
+    """Undo `spectral_norm`: the weight `name` of `module` becomes a parameter again.
+
+    It keeps its present, normalised value.
+    """
     return _SpectralNorm.remove(module, name)

@@ -17,6 +17,9 @@ class PackedSequence(NamedTuple):
     `data` holds the first step of every sequence, then the second step of each that has one, and so
     on. Within a step, longer sequences come first. `sorted_indices` gives that order, and
     `unsorted_indices` undoes it.
+
+    `batch_sizes` says how many sequences reach each step. Make one with `pack_padded_sequence` or
+    `pack_sequence`.
     """
 
     data: Tensor
@@ -35,9 +38,15 @@ def pad_sequence(
     padding_value: float = 0.0,
     padding_side: str = "right",
 ) -> Tensor:
-    """Pad sequences of shape (length, ...) to the longest, and stack them.
+    """Pad `sequences` of shape (length, ...) to the longest, and stack them.
 
-    The result is (longest, batch, ...) or, with `batch_first`, (batch, longest, ...).
+    The result is (longest, batch, ...) or, with `batch_first`, (batch, longest, ...). The
+    `padding_value` goes on the `padding_side`, which is "right" or "left".
+
+    >>> sentences = [minigrad.tensor([1, 2, 3]), minigrad.tensor([4])]
+    >>> nn.utils.rnn.pad_sequence(sentences, batch_first=True)
+    tensor([[1, 2, 3],
+            [4, 0, 0]])
     """
     if padding_side not in ("left", "right"):
         raise ValueError(f"padding_side is 'left' or 'right', not {padding_side!r}")
@@ -53,7 +62,10 @@ def pad_sequence(
 def unpad_sequence(
     padded_sequences: Tensor, lengths: Any, batch_first: bool = False
 ) -> list[Tensor]:
-    """The inverse of `pad_sequence`: a list of the sequences, each cut to its length."""
+    """The inverse of `pad_sequence`: a list of the `padded_sequences`, cut to their `lengths`.
+
+    They come as (longest, batch, ...) or, with `batch_first`, as (batch, longest, ...).
+    """
     rows = padded_sequences.unbind(0 if batch_first else 1)
     return [row[: int(length)] for row, length in zip(rows, lengths, strict=True)]
 
@@ -65,6 +77,10 @@ def pack_padded_sequence(
 
     `input` is (longest, batch, ...) or, with `batch_first`, (batch, longest, ...). With
     `enforce_sorted`, `lengths` must be in decreasing order.
+
+    >>> padded = minigrad.tensor([[1, 2, 3], [4, 0, 0]])
+    >>> nn.utils.rnn.pack_padded_sequence(padded, [3, 1], batch_first=True).data
+    tensor([1, 4, 2, 3])
     """
     x = as_operand(input).transpose(0, 1) if batch_first else as_operand(input)
     counts = np.asarray(lengths, np.int64)
@@ -77,9 +93,9 @@ def pack_padded_sequence(
     if enforce_sorted and (np.diff(counts) > 0).any():
         raise RuntimeError("the longest sequence must come first, or pass enforce_sorted=False")
     times, ranks = np.nonzero(np.arange(len(x))[:, None] < counts[order])
-    orders = [] if enforce_sorted else [tensor(order), tensor(np.argsort(order))]
+    orders = [] if enforce_sorted else [tensor(order).long(), tensor(np.argsort(order)).long()]
     rows = x.flatten(0, 1)[times * len(counts) + order[ranks]]
-    return PackedSequence(rows, tensor(np.bincount(times)), *orders)
+    return PackedSequence(rows, tensor(np.bincount(times)).long(), *orders)
 
 
 def pad_packed_sequence(
@@ -88,9 +104,10 @@ def pad_packed_sequence(
     padding_value: float = 0.0,
     total_length: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The inverse of `pack_padded_sequence`: the padded batch, and each sequence's length.
+    """The inverse of `pack_padded_sequence`: the padded batch, and the length of each `sequence`.
 
-    The sequences are in their original order, and padded to `total_length` if that is given.
+    The batch is (longest, batch, ...) or, with `batch_first`, (batch, longest, ...), in the
+    original order. It is padded with `padding_value`, to `total_length` if that is given.
     """
     rows, sizes = sequence.data, sequence.batch_sizes.numpy()
     if total_length is not None and total_length < len(sizes):
@@ -102,7 +119,7 @@ def pad_packed_sequence(
     if sequence.unsorted_indices is not None:
         row_numbers = row_numbers[:, sequence.unsorted_indices.numpy()]
     with_padding = cat([rows, rows.new_full((1, *rows.shape[1:]), padding_value)])
-    lengths = tensor((row_numbers < len(rows)).sum(0))
+    lengths = tensor((row_numbers < len(rows)).sum(0)).long()
     return with_padding[row_numbers.T if batch_first else row_numbers], lengths
 
 
@@ -113,5 +130,5 @@ def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> P
 
 
 def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
-    """The inverse of `pack_sequence`: a list of the sequences, in their original order."""
+    """The inverse of `pack_sequence`: a list of the `packed_sequences`, in their original order."""
     return unpad_sequence(*pad_packed_sequence(packed_sequences))

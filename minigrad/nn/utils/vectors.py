@@ -1,5 +1,7 @@
 """All of a model's parameters as one vector."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 from ...api import Operand, Tensor, as_operand, cat
@@ -11,7 +13,7 @@ def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
 
 
 def vector_to_parameters(vec: Operand, parameters: Iterable[Tensor]) -> None:
-    """Copy a vector like that of `parameters_to_vector` into the parameters.
+    """Copy `vec`, a vector like that of `parameters_to_vector`, into the `parameters`.
 
     If its length does not fit, this raises and changes nothing.
     """

@@ -21,6 +21,10 @@ def default_collate(batch: Sequence[Any]) -> Any:
 
     Tensors, arrays and numbers are stacked along a new first dimension. Tuples, lists and dicts are
     collated field by field, and strings are left as they are.
+
+    >>> minigrad.utils.data.default_collate([(minigrad.ones(2), 7), (minigrad.zeros(2), 3)])
+    [tensor([[1., 1.],
+            [0., 0.]]), tensor([7, 3])]
     """
     first = batch[0]
     if isinstance(first, str | bytes):
@@ -28,7 +32,10 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, Tensor | np.ndarray):
         return stack(batch)
     if isinstance(first, int | float | np.generic):
-        return tensor(np.array(batch))
+        values = np.array(batch)
+        # NumPy's default integer has 32 bits on a 32-bit machine, such as a browser.
+        is_python_int = type(first) is int and values.dtype.kind == "i"
+        return tensor(values.astype(np.int64, copy=False) if is_python_int else values)
     if isinstance(first, Mapping):
         return {key: default_collate([example[key] for example in batch]) for key in first}
     if isinstance(first, Sequence):
@@ -46,7 +53,10 @@ def default_collate(batch: Sequence[Any]) -> Any:
 
 
 def default_convert(data: Any) -> Any:
-    """Turn the NumPy values in one example into tensors, as a DataLoader without batches does."""
+    """Turn the NumPy values in the example `data` into tensors, and keep its structure.
+
+    This is what a DataLoader does with `batch_size=None`.
+    """
     if isinstance(data, np.ndarray | np.generic) and data.dtype.kind in "biuf":
         return tensor(data)
     if isinstance(data, Mapping):
@@ -58,15 +68,35 @@ def default_convert(data: Any) -> Any:
 
 
 class DataLoader(Generic[T]):
-    """Each loop over this goes through `dataset` once, a batch at a time.
+    """Cuts a data set into batches. Each loop over the loader is one epoch.
 
-    The order comes from `shuffle`, or from a `sampler` of indices, or from a `batch_sampler` of
-    lists of them. `collate_fn` makes a batch of a list of examples, and `drop_last` leaves out a
-    last batch that is too small. With `batch_size=None`, the examples come one by one.
+    If an example is a pair (x, label), a batch is a pair too: the stacked `x`s, and the labels as a
+    tensor. `len(loader)` is the number of batches.
 
-    With `num_workers`, the batches are those that PyTorch's workers would make. But the workers
-    take turns in this process, and so make nothing faster. `pin_memory`, `timeout`, `in_order` and
-    `multiprocessing_context` have no effect.
+    Args:
+        dataset: Anything with `len` and indexing, such as a TensorDataset, or an IterableDataset.
+        batch_size: How many examples a batch has. With None, they come one by one.
+        shuffle: Take the examples in a new random order in each epoch, as training should.
+        sampler: The indices in an order of your own, in place of `shuffle`.
+        batch_sampler: A list of indices for each batch, in place of the three above.
+        num_workers: Gives the batches that this many of PyTorch's workers would make. But the
+            workers take turns in this process, and so make nothing faster.
+        collate_fn: Makes a batch of a list of examples. By default, `default_collate` stacks them.
+        drop_last: Leave out a last batch that is too small.
+        worker_init_fn: Called with each worker's number, before that worker's first batch.
+        generator: The source of random numbers for shuffling and for the workers' seeds.
+        prefetch_factor: How many batches ahead the sampler is read, for each worker.
+        persistent_workers: Keep the workers, with their random states, from epoch to epoch.
+
+    `pin_memory`, `pin_memory_device`, `timeout`, `in_order` and `multiprocessing_context` have no
+    effect.
+
+    >>> from minigrad.utils.data import DataLoader, TensorDataset
+    >>> dataset = TensorDataset(minigrad.randn(100, 784), minigrad.randint(10, (100,)))
+    >>> for x, labels in DataLoader(dataset, batch_size=64, shuffle=True):
+    ...     print(x.shape, labels.shape)
+    (64, 784) (64,)
+    (36, 784) (36,)
     """
 
     def __init__(

@@ -21,7 +21,19 @@ BatchReader: TypeAlias = Callable[[Array], Any]  # From row numbers to a finishe
 
 
 class Dataset(Generic[T]):
-    """The base class of data sets with numbered examples: write `__getitem__` and `__len__`."""
+    """The base class of data sets with numbered examples: write `__getitem__` and `__len__`.
+
+    A DataLoader asks for the examples by index, and stacks them into batches.
+
+    >>> class Squares(minigrad.utils.data.Dataset):
+    ...     def __len__(self):
+    ...         return 3
+    ...
+    ...     def __getitem__(self, index):
+    ...         return index, index**2
+    >>> list(minigrad.utils.data.DataLoader(Squares(), batch_size=3))
+    [[tensor([0, 1, 2]), tensor([0, 1, 4])]]
+    """
 
     def __getitem__(self, index: Any) -> T:
         raise NotImplementedError(f"{type(self).__name__} needs a __getitem__ method")
@@ -49,7 +61,12 @@ class IterableDataset(Dataset[T]):
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
-    """A data set of tensors of one length. Example `i` is a tuple of row `i` of each."""
+    """A data set of `tensors` or arrays of one length. Example `i` is a tuple of row `i` of each.
+
+    >>> x, labels = minigrad.eye(3), minigrad.tensor([7, 8, 9])
+    >>> minigrad.utils.data.TensorDataset(x, labels)[1]
+    (tensor([0., 1., 0.]), tensor(8))
+    """
 
     def __init__(self, *tensors: Operand) -> None:
         self.tensors = tuple(map(as_operand, tensors))
@@ -77,7 +94,7 @@ def _take_rows(x: Tensor, rows: Array) -> Tensor:
 
 
 class Subset(Dataset[Any]):
-    """The examples of `dataset` at `indices`."""
+    """A data set of those examples of `dataset` that are at `indices`. Nothing is copied."""
 
     def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
@@ -98,7 +115,7 @@ class Subset(Dataset[Any]):
 
 
 class ConcatDataset(Dataset[Any]):
-    """Several data sets with a length, joined end to end."""
+    """Several `datasets` with a length, joined end to end. `first + second` makes one too."""
 
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets = list(datasets)
@@ -117,7 +134,7 @@ class ConcatDataset(Dataset[Any]):
 
 
 class ChainDataset(IterableDataset[Any]):
-    """Several IterableDatasets, one after another."""
+    """A stream of the examples of several `datasets`, which are IterableDatasets, in turn."""
 
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets = list(datasets)
@@ -132,10 +149,14 @@ class ChainDataset(IterableDataset[Any]):
 def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset]:
-    """Split a data set at random into Subsets that do not overlap.
+    """Split `dataset` at random into Subsets that do not overlap, as for training and validation.
 
     `lengths` holds their sizes, or fractions that add up to 1. Examples that are left over from
-    rounding go to the first Subsets, one each.
+    rounding go to the first Subsets, one each. A seeded `generator` gives the same split each time.
+
+    >>> train, validation = minigrad.utils.data.random_split(range(100), [0.8, 0.2])
+    >>> len(train), len(validation)
+    (80, 20)
     """
     total, counts = len(dataset), [int(length) for length in lengths]
     if math.isclose(sum(lengths), 1):

@@ -17,7 +17,10 @@ from .dataset import T
 
 
 class Sampler(Generic[T]):
-    """The base class of samplers: write `__iter__`, which yields indices, and `__len__`."""
+    """The base class of samplers, which give a DataLoader the order of its examples.
+
+    A subclass writes `__iter__`, which yields indices, and `__len__`. `data_source` is ignored.
+    """
 
     def __init__(self, data_source: Sized | None = None) -> None:
         pass
@@ -43,6 +46,8 @@ class RandomSampler(Sampler[int]):
     """`num_samples` random indices of `data_source`, or by default as many as it has.
 
     Each pass draws new ones. Without `replacement`, no index comes again before all have come.
+
+    A `generator` replaces the default source of random numbers.
     """
 
     def __init__(
@@ -74,11 +79,17 @@ class RandomSampler(Sampler[int]):
     def __len__(self) -> int:
         return self._num_samples or len(self.data_source)
 
-    num_samples = property(__len__)
+    @property
+    def num_samples(self) -> int:
+        """How many indices one pass gives."""
+        return len(self)
 
 
 class SubsetRandomSampler(Sampler[int]):
-    """The given `indices`, in a new random order on each pass."""
+    """The given `indices`, in a new random order on each pass.
+
+    A `generator` replaces the default source of random numbers.
+    """
 
     def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
         self.indices, self.generator = indices, generator
@@ -92,7 +103,11 @@ class SubsetRandomSampler(Sampler[int]):
 
 
 class WeightedRandomSampler(Sampler[int]):
-    """`num_samples` random indices, where `i` has a probability in proportion to `weights[i]`."""
+    """`num_samples` random indices, where `i` has a probability in proportion to `weights[i]`.
+
+    Give the examples of rare classes larger weights, to balance the batches. Without `replacement`,
+    no index comes twice in a pass. A `generator` replaces the default source of random numbers.
+    """
 
     def __init__(
         self,

@@ -33,7 +33,11 @@ class WorkerInfo(NamedTuple):
 
 
 def get_worker_info() -> WorkerInfo | None:
-    """The WorkerInfo of the DataLoader worker that is running this code, or None outside one."""
+    """Which of a DataLoader's workers is running this code, or None outside one.
+
+    The result has the worker's `id`, `num_workers`, its `seed` and its `dataset`. An
+    IterableDataset uses them to give each worker a different part of the stream.
+    """
     return getattr(_current, "info", None)
 
 

@@ -1,10 +1,9 @@
 """Data sets of labelled pictures. Each reads the same files as its namesake in torchvision."""
 
-# This file is a list of public names.
-# ruff: noqa: F401
-# mypy: implicit-reexport
+# This file is a list of public names, which `name as name` makes public to type checkers.
+# ruff: noqa: I001
 
-from .base import FakeData, VisionDataset
-from .cifar import CIFAR10, CIFAR100
-from .folder import DatasetFolder, ImageFolder
-from .mnist import EMNIST, KMNIST, MNIST, FashionMNIST
+from .base import FakeData as FakeData, VisionDataset as VisionDataset
+from .cifar import CIFAR10 as CIFAR10, CIFAR100 as CIFAR100
+from .folder import DatasetFolder as DatasetFolder, ImageFolder as ImageFolder
+from .mnist import EMNIST as EMNIST, KMNIST as KMNIST, MNIST as MNIST, FashionMNIST as FashionMNIST

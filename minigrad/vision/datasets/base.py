@@ -1,5 +1,7 @@
 """The base classes of the picture data sets, and a data set of noise."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +21,7 @@ from ..transforms.conversion import to_pil_image
 
 
 class VisionDataset(Dataset[Any]):
-    """The base class of data sets whose examples are (picture, label).
+    """The base class of data sets whose examples are (picture, label), with files under `root`.
 
     A subclass applies `transform` to each picture, and `target_transform` to each label.
     """
@@ -111,7 +113,14 @@ class DownloadableDataset(VisionDataset):
 class FakeData(VisionDataset):
     """`size` pictures of noise, with random labels, for trying a program out without data.
 
-    An example depends on its index plus `random_offset` alone, so it is the same each time.
+    Each is a Pillow image of `image_size`, which is (channels, height, width), with a label below
+    `num_classes`. `transform` is applied to the picture, and `target_transform` to the label. An
+    example depends on its index plus `random_offset` alone, so it is the same each time.
+
+    >>> from minigrad.vision import datasets, transforms
+    >>> picture, label = datasets.FakeData(10, (1, 28, 28), transform=transforms.ToTensor())[0]
+    >>> picture.shape
+    (1, 28, 28)
     """
 
     def __init__(

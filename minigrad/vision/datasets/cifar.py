@@ -3,6 +3,8 @@
 They are published as pickles. Unpickling can run code, so they are only scanned for their values.
 """
 
+from __future__ import annotations
+
 import pickletools
 import tarfile
 from itertools import takewhile
@@ -16,7 +18,11 @@ from .base import DownloadableDataset
 
 
 class CIFAR10(DownloadableDataset):
-    """50,000 training and 10,000 test photographs of 32 x 32 colour pixels, in 10 classes."""
+    """50,000 training and 10,000 test photographs of 32 x 32 colour pixels, in 10 classes.
+
+    An example is a Pillow image and its label. `data` holds all the pictures, as a
+    (count, 32, 32, 3) array of uint8, and `targets` is a list. See `MNIST` for the arguments.
+    """
 
     url = "https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz"
     checksum = "md5:c58f30108f718f92721af3b95e74349a"
@@ -56,7 +62,11 @@ class CIFAR10(DownloadableDataset):
 
 
 class CIFAR100(CIFAR10):
-    """50,000 training and 10,000 test photographs of 32 x 32 colour pixels, in 100 classes."""
+    """50,000 training and 10,000 test photographs of 32 x 32 colour pixels, in 100 classes.
+
+    An example is a Pillow image and its label. `data` holds all the pictures, as a
+    (count, 32, 32, 3) array of uint8, and `targets` is a list. See `MNIST` for the arguments.
+    """
 
     url = "https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz"
     checksum = "md5:eb9058c3a382ffc7106e4002c42a8d85"

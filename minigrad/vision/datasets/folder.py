@@ -1,5 +1,7 @@
 """Data sets whose files lie in one folder for each class."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -26,6 +28,8 @@ class DatasetFolder(VisionDataset):
     Classes are numbered in alphabetical order, and `loader(path)` reads an example. Either
     `extensions` or `is_valid_file(path)` says which files count. Hidden files and folders never do.
     A class without files is an error, unless `allow_empty` is set.
+
+    `transform` is applied to what the loader returns, and `target_transform` to the label.
     """
 
     def __init__(
@@ -78,7 +82,12 @@ def _files_below(top: str) -> Iterator[str]:
 
 
 class ImageFolder(DatasetFolder):
-    """Pictures in files such as `root/cat/1.jpg`, read as RGB. See DatasetFolder."""
+    """Your own pictures, in files such as `root/cat/1.jpg`, where each subfolder is a class.
+
+    An example is a Pillow image in RGB and its label. `classes` lists the subfolders in the order
+    of their labels, which is alphabetical. To get tensors of one size, pass a `transform` such as
+    `Compose([Resize((64, 64)), ToTensor()])`. See `DatasetFolder` for the other arguments.
+    """
 
     def __init__(
         self,

@@ -1,5 +1,7 @@
 """MNIST, and the data sets that come in the same four IDX files."""
 
+from __future__ import annotations
+
 import string
 import zipfile
 from collections.abc import Sequence
@@ -8,6 +10,7 @@ from typing import Any
 
 from ...api.creation import tensor
 from ..files import DataError, download, open_data, read_idx
+from ..transforms.composition import Transform
 from .base import DownloadableDataset
 
 FILES = (
@@ -23,6 +26,22 @@ class MNIST(DownloadableDataset):
     """Handwritten digits, by Yann LeCun, Corinna Cortes and Christopher Burges.
 
     There are 60,000 training and 10,000 test pictures, of 28 x 28 grey pixels.
+
+    An example is a Pillow image and its label, from 0 to 9. For training, make tensors of them:
+
+        MNIST("data", train=True, transform=transforms.ToTensor(), download=True)
+
+    Args:
+        root: The folder under which the files are kept.
+        train: The training set if True, and otherwise the test set.
+        transform: A function that is applied to each picture as it is read.
+        target_transform: The same for each label.
+        download: Fetch the files if they are missing.
+
+    Attributes:
+        data: All the pictures without `transform`, as a (count, 28, 28) tensor of uint8.
+        targets: All the labels, as a tensor.
+        classes: The name of each class.
     """
 
     classes = [f"{digit} - {name}" for digit, name in enumerate(DIGIT_NAMES)]
@@ -62,8 +81,10 @@ class MNIST(DownloadableDataset):
             )
         self.data, self.targets = tensor(pictures), tensor(labels).long()
 
-    train_data = test_data = property(lambda self: self.data)
-    train_labels = test_labels = property(lambda self: self.targets)
+    train_data = test_data = property(lambda self: self.data, doc="An older name for `data`.")
+    train_labels = test_labels = property(
+        lambda self: self.targets, doc="An older name for `targets`."
+    )
 
 
 def _read(file: Path) -> Any:
@@ -72,7 +93,10 @@ def _read(file: Path) -> Any:
 
 
 class FashionMNIST(MNIST):
-    """Ten kinds of clothes in MNIST's format, by Han Xiao, Kashif Rasul and Roland Vollgraf."""
+    """Ten kinds of clothes in MNIST's format, by Han Xiao, Kashif Rasul and Roland Vollgraf.
+
+    See `MNIST` for the arguments and the examples' form.
+    """
 
     classes = [
         "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
@@ -88,7 +112,10 @@ class FashionMNIST(MNIST):
 
 
 class KMNIST(MNIST):
-    """Ten cursive Japanese characters, by the Center for Open Data in the Humanities."""
+    """Ten cursive Japanese characters, by the Center for Open Data in the Humanities.
+
+    See `MNIST` for the arguments and the examples' form.
+    """
 
     classes = ["o", "ki", "su", "tsu", "na", "ha", "ma", "ya", "re", "wo"]
     url = "http://codh.rois.ac.jp/kmnist/dataset/kmnist/"
@@ -103,8 +130,8 @@ class KMNIST(MNIST):
 class EMNIST(MNIST):
     """Handwritten digits and letters, by Gregory Cohen and others.
 
-    `split` is one of the keys of `EMNIST.splits`. The pictures are transposed, as they are in the
-    published files.
+    `split` is "byclass", "bymerge", "balanced", "letters", "digits" or "mnist". The pictures are
+    transposed, as they are in the published files. See `MNIST` for the other arguments.
     """
 
     url = "https://biometrics.nist.gov/cs_links/EMNIST/gzip.zip"
@@ -120,11 +147,19 @@ class EMNIST(MNIST):
         "mnist": string.digits,
     }
 
-    def __init__(self, root: str | Path, split: str, **options: Any) -> None:
+    def __init__(
+        self,
+        root: str | Path,
+        split: str,
+        train: bool = True,
+        transform: Transform | None = None,
+        target_transform: Transform | None = None,
+        download: bool = False,
+    ) -> None:
         if split not in self.splits:
             raise ValueError(f"split is one of {', '.join(self.splits)}, not {split!r}")
         self.split, self.classes = split, list(self.splits[split])
-        super().__init__(root, **options)
+        super().__init__(root, train, transform, target_transform, download)
 
     def _file_names(self) -> Sequence[str]:
         return [

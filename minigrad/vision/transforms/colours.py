@@ -1,5 +1,7 @@
 """Changes of colour and sharpness."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,7 +26,7 @@ from .randomness import RandomTransform, as_range, random_uniform
 
 
 def rgb_to_grayscale(img: Picture, num_output_channels: int = 1) -> Picture:
-    """The picture's luminance, in one channel or in three equal ones."""
+    """The picture's luminance, in `num_output_channels` equal channels: 1 or 3."""
     if num_output_channels not in (1, 3):
         raise ValueError(f"a grey picture has 1 or 3 channels, not {num_output_channels}")
     if isinstance(img, Image.Image):
@@ -48,21 +50,21 @@ def _blend(base: Any, img: Tensor, factor: float) -> Tensor:
 
 
 def adjust_brightness(img: Picture, brightness_factor: float) -> Picture:
-    """Scale the brightness: a factor of 0 gives black, and 1 changes nothing."""
+    """Scale the brightness: a `brightness_factor` of 0 gives black, and 1 changes nothing."""
     if isinstance(img, Image.Image):
         return ImageEnhance.Brightness(img).enhance(brightness_factor)
     return _blend(0, img, brightness_factor)
 
 
 def adjust_contrast(img: Picture, contrast_factor: float) -> Picture:
-    """Scale the contrast: a factor of 0 gives a uniform grey, and 1 changes nothing."""
+    """Scale the contrast: a `contrast_factor` of 0 gives a uniform grey, and 1 changes nothing."""
     if isinstance(img, Image.Image):
         return ImageEnhance.Contrast(img).enhance(contrast_factor)
     return _blend(rgb_to_grayscale(img).mean((-3, -2, -1), True), img, contrast_factor)
 
 
 def adjust_saturation(img: Picture, saturation_factor: float) -> Picture:
-    """Scale the saturation: a factor of 0 gives a grey picture, and 1 changes nothing."""
+    """Scale the saturation: a `saturation_factor` of 0 gives grey, and 1 changes nothing."""
     if isinstance(img, Image.Image):
         return ImageEnhance.Color(img).enhance(saturation_factor)
     grey = get_dimensions(img)[0] == 1
@@ -70,7 +72,7 @@ def adjust_saturation(img: Picture, saturation_factor: float) -> Picture:
 
 
 def adjust_hue(img: Picture, hue_factor: float) -> Picture:
-    """Shift each hue round the colour wheel, by a fraction of a turn from -0.5 to 0.5."""
+    """Shift each hue round the colour wheel, by `hue_factor` turns, from -0.5 to 0.5."""
     if not -0.5 <= hue_factor <= 0.5:
         raise ValueError(f"hue_factor must be from -0.5 to 0.5, not {hue_factor}")
     if get_dimensions(img)[0] == 1:
@@ -115,7 +117,7 @@ def gaussian_blur(img: Picture, kernel_size: Ints, sigma: Any = None) -> Picture
 
 
 class Grayscale(Module):
-    """Converts a picture to grey, in one channel or in three equal ones."""
+    """Converts a picture to grey, in `num_output_channels` equal channels: 1 or 3."""
 
     _repr_attributes = ("num_output_channels",)
 
@@ -146,7 +148,7 @@ class ColorJitter(Module):
     """Changes brightness, contrast, saturation and hue by random amounts, in a random order.
 
     Each argument is a (min, max) range, or one number `x`. That means factors from `1 - x` to `1 +
-    x` or, for `hue`, shifts from `-x` to `x`. See `adjust_brightness` and its like.
+    x` or, for `hue`, shifts from `-x` to `x`. See `functional.adjust_brightness` and its like.
     """
 
     _repr_attributes = ("brightness", "contrast", "saturation", "hue")
@@ -171,7 +173,10 @@ class ColorJitter(Module):
 
 
 class GaussianBlur(Module):
-    """Blurs a picture, with a standard deviation that is `sigma` or is drawn from that range."""
+    """Blurs a picture, with a standard deviation that is `sigma` or is drawn from that range.
+
+    `kernel_size` is odd, and is one number or (horizontal, vertical).
+    """
 
     _repr_attributes = ("kernel_size", "sigma")
 

@@ -1,5 +1,7 @@
 """Transforms that are made of others, and applying a pipeline of them to a whole batch."""
 
+from __future__ import annotations
+
 import random
 from collections.abc import Callable, Sequence
 from itertools import takewhile
@@ -20,7 +22,15 @@ _PIXELWISE = Normalize, ConvertImageDtype, ToDtype
 
 
 class Compose(Module):
-    """Applies the `transforms` in order, each to the result of the one before."""
+    """Applies the `transforms` in order, each to the result of the one before.
+
+    A data set takes the result as its `transform`.
+
+    >>> from minigrad.vision import transforms
+    >>> prepare = transforms.Compose([transforms.ToTensor(), transforms.Resize((28, 28))])
+    >>> prepare(np.zeros((60, 40, 3), np.uint8)).shape
+    (3, 28, 28)
+    """
 
     def __init__(self, transforms: Sequence[Transform]) -> None:
         self.transforms = transforms
@@ -33,7 +43,7 @@ class Compose(Module):
 
 
 class Lambda(Module):
-    """Applies a function of your own."""
+    """Applies `lambd`, a function of your own, to a picture."""
 
     def __init__(self, lambd: Transform) -> None:
         self.lambd = lambd
@@ -56,7 +66,7 @@ class RandomApply(RandomTransform):
 class RandomChoice(Compose):
     """Applies one of the `transforms`, chosen at random with the weights `p`.
 
-    As in torchvision, Python's `random` makes the choice.
+    As in torchvision, Python's `random` makes the choice, so `random.seed` decides it.
     """
 
     def __init__(self, transforms: Sequence[Transform], p: Sequence[float] | None = None) -> None:

@@ -1,12 +1,14 @@
 """Conversions between Pillow images and tensors, and between ranges of values."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import Image
 
-from ...api import ShapeError, Tensor
+from ...api import Operand, ShapeError, Tensor
 from ...api.creation import tensor
 from ...core import dtypes
 from ...nn import Module
@@ -40,7 +42,10 @@ def pil_to_tensor(pic: Any) -> Tensor:
 
 
 def to_tensor(pic: Any) -> Tensor:
-    """Like `pil_to_tensor`, but uint8 values are divided by 255, to give floats from 0 to 1."""
+    """A Pillow image, or an array with channels last, as a (channels, height, width) tensor.
+
+    uint8 values are divided by 255, to give floats from 0 to 1. Other values stay as they are.
+    """
     pixels = pil_to_tensor(pic)
     if isinstance(pic, Image.Image) and pic.mode == "1":
         return pixels.float()
@@ -87,13 +92,15 @@ def convert_image_dtype(image: Tensor, dtype: Any = dtypes.float32) -> Tensor:
 
 def normalize(
     tensor: Tensor,
-    mean: float | Sequence[float],
-    std: float | Sequence[float],
+    mean: Operand | Sequence[float],
+    std: Operand | Sequence[float],
     inplace: bool = False,
 ) -> Tensor:
     """`(tensor - mean) / std`, for floats of shape (..., channels, height, width).
 
     `mean` and `std` each hold one number for each channel, or one for all.
+
+    With `inplace`, the result is written into the input.
     """
     if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
         raise TypeError("Normalize takes a tensor of floats, so put ToTensor before it")
@@ -112,6 +119,10 @@ class ToTensor(Module):
     """Turns a Pillow image or an array into a (channels, height, width) tensor.
 
     An array has its channels last. uint8 values are divided by 255, to give floats from 0 to 1.
+
+    >>> from minigrad.vision import transforms
+    >>> transforms.ToTensor()(np.array([[0, 51, 255]], np.uint8))
+    tensor([[[0.0000, 0.2000, 1.0000]]])
     """
 
     def forward(self, pic: Any) -> Tensor:
@@ -128,7 +139,11 @@ class PILToTensor(Module):
 
 
 class ToPILImage(Module):
-    """Turns a tensor or an array into a Pillow image. See `to_pil_image`."""
+    """Turns a tensor with channels first, or an array with channels last, into a Pillow image.
+
+    Floats from 0 to 1 become bytes, unless Pillow's `mode` is "F". By default the number of
+    channels decides the mode.
+    """
 
     def __init__(self, mode: str | None = None) -> None:
         self.mode = mode
@@ -150,11 +165,22 @@ class ConvertImageDtype(Module):
 
 
 class Normalize(Module):
-    """Subtracts each channel's `mean` from a float tensor, and divides by its `std`."""
+    """Subtracts each channel's `mean` from a float tensor, and divides by its `std`.
+
+    The tensor is (..., channels, height, width), so this comes after ToTensor. Each argument has
+    one number for each channel, or one for all. With `inplace`, the result is written into the
+    input.
+
+    >>> from minigrad.vision import transforms
+    >>> transforms.Normalize(mean=[0.5], std=[0.5])(minigrad.tensor([[[0.0, 0.5, 1.0]]]))
+    tensor([[[-1.,  0.,  1.]]])
+    """
 
     _repr_attributes = ("mean", "std")
 
-    def __init__(self, mean: Any, std: Any, inplace: bool = False) -> None:
+    def __init__(
+        self, mean: Operand | Sequence[float], std: Operand | Sequence[float], inplace: bool = False
+    ) -> None:
         self.mean, self.std, self.inplace = mean, std, inplace
 
     def forward(self, tensor: Tensor) -> Tensor:
@@ -162,7 +188,10 @@ class Normalize(Module):
 
 
 class ToImage(Module):
-    """Like PILToTensor, but it also takes an array with channels last, or a tensor."""
+    """Turns a Pillow image, an array with channels last or a tensor into a picture tensor.
+
+    That is (channels, height, width), with the values unchanged. ToDtype rescales them.
+    """
 
     def forward(self, pic: Any) -> Tensor:
         if isinstance(pic, Tensor):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from ...api import Tensor
+from ...api import Operand, Tensor
 from ...api.random_tensors import randn
 from ...nn import Module
 from ...nn import functional as F
@@ -73,8 +73,8 @@ def resize(
 ) -> Picture:
     """Resize to (height, width) or, if `size` is one number, so that the shorter side has it.
 
-    The aspect ratio then stays, and `max_size` limits the longer side. `antialias` matters only for
-    a tensor, since Pillow always antialiases.
+    The aspect ratio then stays, and `max_size` limits the longer side. `interpolation` is an
+    InterpolationMode. `antialias` blurs a tensor as it shrinks, which Pillow always does.
     """
     _, *sides = get_dimensions(img)
     height, width = per_dimension("size", size, 2)
@@ -128,7 +128,10 @@ def _padded_indices(size: int, before: int, after: int, mode: Any) -> Any:
 
 
 def crop(img: Picture, top: int, left: int, height: int, width: int) -> Picture:
-    """Cut out a box, given its top left corner and size. What lies outside the picture is 0."""
+    """Cut out a box of `height` and `width`, whose corner is at row `top` and column `left`.
+
+    What lies outside the picture is 0.
+    """
     _, rows, columns = get_dimensions(img)
     if isinstance(img, Image.Image):
         return img.crop((left, top, left + width, top + height))
@@ -156,7 +159,7 @@ def resized_crop(
     interpolation: Any = BILINEAR,
     antialias: bool | None = True,
 ) -> Picture:
-    """`crop` a box, and then `resize` it to `size`."""
+    """Cut out a box, and resize it to `size`. See `crop` and `resize` for the arguments."""
     return resize(crop(img, top, left, height, width), size, interpolation, antialias=antialias)
 
 
@@ -171,7 +174,16 @@ def vflip(img: Picture) -> Picture:
 
 
 class Resize(Module):
-    """Resizes to (height, width), or so that the shorter side is `size`. See `resize`."""
+    """Resizes a picture to (height, width) or, if `size` is one number, its shorter side to that.
+
+    The aspect ratio then stays, and `max_size` limits the longer side. `interpolation` is an
+    InterpolationMode. `antialias` blurs a tensor as it shrinks, which Pillow always does.
+
+    >>> from minigrad.vision import transforms
+    >>> picture = minigrad.zeros(3, 100, 200)
+    >>> transforms.Resize((28, 28))(picture).shape, transforms.Resize(28)(picture).shape
+    ((3, 28, 28), (3, 28, 56))
+    """
 
     _repr_attributes = ("size", "interpolation")
 
@@ -190,7 +202,11 @@ class Resize(Module):
 
 
 class Pad(Module):
-    """Adds a border to a picture. See `pad`."""
+    """Adds a border. `padding` is one size, (horizontal, vertical), or (left, top, right, bottom).
+
+    `padding_mode` is "constant", for the value `fill`, "edge", "reflect", which mirrors without
+    repeating the edge, or "symmetric", which repeats it.
+    """
 
     _repr_attributes = ("padding", "fill", "padding_mode")
 
@@ -202,7 +218,10 @@ class Pad(Module):
 
 
 class CenterCrop(Module):
-    """Cuts a square, or a box of (height, width), out of the middle of a picture."""
+    """Cuts a box of `size`, one number or (height, width), out of the middle of a picture.
+
+    A picture that is too small is padded with 0.
+    """
 
     _repr_attributes = ("size",)
 
@@ -214,10 +233,10 @@ class CenterCrop(Module):
 
 
 class RandomCrop(Module):
-    """Cuts a square, or a box of (height, width), out of a picture at a random position.
+    """Cuts a box of `size`, one number or (height, width), out of a picture at a random position.
 
-    The picture first gets any `padding`, as by `pad`, and with `pad_if_needed` as much more as the
-    box needs to fit.
+    The picture first gets any `padding` and, with `pad_if_needed`, as much more as the box needs to
+    fit. See `Pad` for `fill` and `padding_mode`.
     """
 
     _repr_attributes = ("size", "padding")
@@ -257,6 +276,8 @@ class RandomResizedCrop(Module):
 
     The box covers a fraction of the picture in the range `scale`, and its width over its height is
     in the range `ratio`.
+
+    See `Resize` for `interpolation` and `antialias`.
     """
 
     _repr_attributes = ("size", "scale", "ratio")
@@ -307,6 +328,8 @@ class RandomErasing(RandomTransform):
 
     That is a number, one for each channel, or "random" for normal noise. The box covers a fraction
     of the picture in the range `scale`, and its height over its width is in the range `ratio`.
+
+    With `inplace`, the result is written into the input.
     """
 
     _repr_attributes = ("p", "scale", "ratio", "value")
@@ -316,11 +339,12 @@ class RandomErasing(RandomTransform):
         p: float = 0.5,
         scale: Sequence[float] = (0.02, 0.33),
         ratio: Sequence[float] = (0.3, 3.3),
-        value: Any = 0,
+        value: Operand | Sequence[float] | str = 0,
         inplace: bool = False,
     ) -> None:
         super().__init__(p)
-        self.scale, self.ratio, self.value, self.inplace = scale, ratio, value, inplace
+        self.scale, self.ratio, self.inplace = scale, ratio, inplace
+        self.value: Any = value
 
     def transform(self, img: Picture) -> Picture:
         if not isinstance(img, Tensor):

@@ -3,6 +3,8 @@
 They draw their numbers in torchvision's order, so that a seed gives the same results.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -56,6 +58,7 @@ class RandomTransform(Module):
         self.p = p
 
     def transform(self, img: Picture) -> Picture:
+        """Change the picture `img` for certain, whatever `p` is."""
         raise NotImplementedError
 
     def forward(self, img: Picture) -> Picture:

@@ -1,5 +1,7 @@
 """Affine transforms: rotation, shear, scaling and translation."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,6 +38,8 @@ def affine(
 
     `angle` and `shear` are in degrees, and `shear` is along x, or (x, y). `translate` and `center`
     are (x, y) in pixels, and the default centre is the picture's. Uncovered pixels get `fill`.
+
+    `interpolation` is an InterpolationMode.
     """
     _, height, width = get_dimensions(img)
     if scale <= 0:
@@ -58,6 +62,8 @@ def rotate(
     """Rotate a picture anticlockwise by `angle` degrees, about its middle or the (x, y) `center`.
 
     With `expand`, the picture grows so as to keep its corners. Uncovered pixels get `fill`.
+
+    `interpolation` is an InterpolationMode.
     """
     if isinstance(img, Image.Image):
         about: Any = center and tuple(center)
@@ -121,7 +127,9 @@ def _nearest(img: Tensor, rows: Array, columns: Array, fill: Any) -> Tensor:
 class RandomRotation(Module):
     """Rotates a picture by a random angle, from a (min, max) or within `degrees` of zero.
 
-    See `rotate` for the other arguments.
+    It turns anticlockwise about its middle, or about the (x, y) `center`. With `expand`, it grows
+    so as to keep its corners. Uncovered pixels get `fill`, and `interpolation` is an
+    InterpolationMode.
     """
 
     _repr_attributes = ("degrees", "interpolation", "expand")
@@ -149,11 +157,16 @@ class RandomRotation(Module):
 
 
 class RandomAffine(Module):
-    """Applies `affine` with a random angle, translation, scale and shear.
+    """Rotates, shifts, scales and shears a picture by random amounts.
 
-    `degrees` and `shear` are a (min, max), or a bound on either side of zero. Four numbers in
-    `shear` are its ranges along x and y. `translate` gives the largest shifts, as fractions of the
-    width and the height. `scale` is a (min, max).
+    Args:
+        degrees: The (min, max) of the angle, or a bound on either side of zero.
+        translate: The largest shifts, as fractions of the width and of the height.
+        scale: The (min, max) of the factor on the size.
+        shear: Like `degrees`, for a shear along x. Four numbers are the ranges along x and y.
+        interpolation: An InterpolationMode.
+        fill: The value of uncovered pixels.
+        center: The (x, y) that stays in place before the shift. By default it is the middle.
     """
 
     _repr_attributes = ("degrees", "translate", "scale", "shear")
