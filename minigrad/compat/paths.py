@@ -17,8 +17,10 @@ from ..api.left_out import BFLOAT, COMPLEX, GPU, PROCESSES, SPARSE, LeftOut
 from ..api.of_methods import OF_METHODS
 from ..core import grad_mode
 from ..nn import convolution, losses, normalization
+from ..nn.hooks import ForwardHook
 from . import wrappers
 from .precision import GradScaler, autocast
+from .testing import assert_close
 
 DOWNLOADS = "minigrad fetches no models: download the weights, and open them with minigrad.load"
 PROFILER = "Python's cProfile sees all that minigrad runs"
@@ -47,6 +49,7 @@ _CUDNN_CALLS = {"version": _no_op, "flags": lambda **_: nullcontext()}
 _AMP = {"autocast": lambda *_, **__: autocast("cuda"), "GradScaler": partial(GradScaler, "cuda")}
 _JIT_DECORATORS = ["script", "script_method", "trace", "export", "ignore", "unused"]
 _JIT = dict.fromkeys(_JIT_DECORATORS, wrappers.unchanged)
+_DYNAMO = {"config": SimpleNamespace(), "reset": _no_op, "allow_in_graph": wrappers.unchanged}
 _NN_MODULES = """activation container dropout flatten instancenorm linear module normalization
     padding pooling rnn sparse transformer upsampling"""
 _TOP_LEVEL_NAMES = "conv1d conv2d max_pool1d max_pool2d selu cosine_similarity pairwise_distance"
@@ -73,7 +76,11 @@ PATHS: list[tuple[str, dict[str, Any], ModuleType | str | None]] = [
     ("nn.parallel", {"DataParallel": wrappers.DataParallel}, PROCESSES),
     ("nn.parallel.distributed", {}, PROCESSES),
     ("utils.data.distributed", {}, PROCESSES),
-    ("jit", _JIT | {"ScriptModule": nn.Module, "is_scripting": _false}, EXPORT),
+    ("jit", _JIT | {"ScriptModule": wrappers.ScriptModule, "is_scripting": _false}, EXPORT),
+    ("utils.hooks", {"RemovableHandle": ForwardHook}, None),
+    ("testing", {"assert_close": assert_close}, None),
+    ("_dynamo", _DYNAMO, None),
+    ("_C", {"_log_api_usage_once": _no_op}, None),
     ("hub", {}, DOWNLOADS),
     ("utils.model_zoo", {}, DOWNLOADS),
     ("sparse", {}, SPARSE),
@@ -89,7 +96,7 @@ PATHS: list[tuple[str, dict[str, Any], ModuleType | str | None]] = [
     ("random", {}, generator),
     ("autograd.variable", {}, autograd),
     ("autograd.grad_mode", {}, grad_mode),
-    ("nn.parameter", {}, nn),
+    ("nn.parameter", {"is_lazy": wrappers.is_lazy}, nn),
     ("nn.modules", {}, nn),
     *[(f"nn.modules.{name}", {}, nn) for name in _NN_MODULES.split()],
     ("nn.modules.conv", {"_ConvNd": convolution.Convolution} | _SIZES, nn),
@@ -108,6 +115,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "svd": wrappers.svd,
         "set_default_device": lambda name: name and device(name),
         "get_default_device": device,
+        "are_deterministic_algorithms_enabled": _false,
         **{name: getattr(nn.functional, name) for name in _TOP_LEVEL_NAMES.split()},
         **dict.fromkeys(["set_float32_matmul_precision", "use_deterministic_algorithms"], _no_op),
         **dict.fromkeys(["set_num_interop_threads", "set_flush_denormal"], _no_op),

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from ..api import Tensor, enable_grad, no_grad
 from ..nn import Module
+from ..nn.module import UninitializedParameter
 
 T = TypeVar("T")
 
@@ -19,6 +20,15 @@ class DataParallel(Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.module(*args, **kwargs)
+
+
+class ScriptModule(Module):
+    """The base class of TorchScript's modules. Here it is an ordinary Module."""
+
+
+def is_lazy(param: Any) -> bool:
+    """Whether this is a lazy layer's parameter, which does not have its shape yet."""
+    return isinstance(param, UninitializedParameter)
 
 
 class _VariableType(type):

@@ -71,3 +71,31 @@ def test_the_usual_ways_to_load_onto_the_cpu(tmp_path):
     minigrad.save(minigrad.ones(1), tmp_path / "one", _use_new_zipfile_serialization=False)
     for place in "cpu", {"cuda:0": "cpu"}, lambda storage, location: storage:
         assert minigrad.load(tmp_path / "one", map_location=place).tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "T.tensor([1.0, 2]), T.tensor([1.0, 2.000001])",
+        "T.tensor([1.0, 2]), T.tensor([1.0, 2.0001])",
+        "T.tensor([1.0, 2]), T.tensor([1.0, 2.0001]), rtol=0, atol=0.001",
+        "T.ones(1), T.ones(1).double()",
+        "T.ones(1), T.ones(1).double(), check_dtype=False",
+        "T.ones(1), T.ones(2)",
+        "T.tensor([10**7]), T.tensor([10**7 + 1])",
+        "T.tensor(T.nan), T.tensor(T.nan)",
+        "T.tensor(T.nan), T.tensor(T.nan), equal_nan=True",
+        "{'a': [1.0, T.ones(2, requires_grad=True)]}, {'a': [1.0, T.ones(2)]}",
+        "{'a': [1.0, 2.0]}, {'a': [1.0, 2.1]}",
+        "[1.0], [1.0, 2.0]",
+    ],
+)
+def test_assert_close_judges_as_pytorch_does(arguments):
+    def passes(lib):
+        try:
+            eval(f"T.testing.assert_close({arguments})", {"T": lib})
+        except AssertionError:
+            return False
+        return True
+
+    assert passes(minigrad) == passes(pytorch())
