@@ -1,5 +1,7 @@
 """Linear algebra, spelled as in `torch.linalg`. Dimensions before the last two are a batch."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, NamedTuple
 
@@ -8,7 +10,9 @@ import numpy as np
 from .api import Operand, ShapeError, Tensor, apply, as_operand
 from .api.call_marks import marked_among
 from .api.dims import Dims, axes_of, axis_of, sizes_of
-from .api.of_methods import OF_METHODS
+from .api.of_methods import det, matmul, matrix_power, slogdet
+from .api.of_methods import inverse as inv
+from .api.rule_docs import with_rule
 from .core.extension import array_of
 from .ops import linalg as ops
 from .ops.linalg import LinAlgError
@@ -19,24 +23,32 @@ __all__ = [
     "solve_triangular", "svd", "svdvals", "vector_norm",
 ]  # fmt: skip
 
-inv, det, slogdet = OF_METHODS["inverse"], OF_METHODS["det"], OF_METHODS["slogdet"]
-matmul, matrix_power = OF_METHODS["matmul"], OF_METHODS["matrix_power"]
-
 
 def vector_norm(
     x: Operand, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Tensor:
-    """The `ord`-norm over the dimensions `dim` or, by default, over all elements."""
+    """`sum(abs(x) ** ord) ** (1 / ord)`, over the dimensions `dim` or, by default, all elements.
+
+    With `keepdim`, the reduced dimensions stay, with size 1. The elements are first converted to
+    `dtype`, if given.
+
+    >>> minigrad.linalg.vector_norm(minigrad.tensor([[3.0, 4.0], [0.0, 1.0]]), dim=1)
+    tensor([5., 1.])
+    """
     return as_operand(x).norm(ord, dim, keepdim, dtype)
 
 
 def norm(
     A: Operand, ord: Any = None, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Tensor:
-    """A vector norm along one dimension, or a matrix norm along two.
+    """A vector norm of `A` if `dim` is one dimension, or a matrix norm if it is two.
 
     By default it is the 2-norm of all elements. A matrix norm's `ord` is "fro", "nuc", 1, 2, inf or
-    the negative of one of these numbers. "nuc", 2 and -2 have no gradient.
+    the negative of one of these numbers. "nuc", 2 and -2 have no gradient. With `keepdim`, the
+    reduced dimensions stay, with size 1. The elements are first converted to `dtype`, if given.
+
+    >>> minigrad.linalg.norm(minigrad.tensor([3.0, 4.0]))
+    tensor(5.)
     """
     x = as_operand(A).to(dtype)
     axes = axes_of(dim, x.ndim)
@@ -57,12 +69,16 @@ def norm(
 def matrix_norm(
     A: Operand, ord: Any = "fro", dim: Dims = (-2, -1), keepdim: bool = False
 ) -> Tensor:
-    """The norm of each matrix: by default the Frobenius norm. See `norm` for the others."""
+    """The norm of each matrix of `A`, whose rows and columns are the two dimensions `dim`.
+
+    By default it is the Frobenius norm: see `norm` for the other values of `ord`. With `keepdim`,
+    the reduced dimensions stay, with size 1.
+    """
     return norm(A, ord, dim, keepdim)
 
 
 def cross(input: Operand, other: Operand, *, dim: int = -1) -> Tensor:
-    """The cross product of vectors of length 3, which lie along `dim`."""
+    """The cross product of `input` and `other`, whose vectors of length 3 lie along `dim`."""
     return as_operand(input).cross(other, dim)
 
 
@@ -71,10 +87,16 @@ def _check_square(name: str, a: Tensor) -> None:
         raise ShapeError(f"{name} takes square matrices, not shape {a.shape}")
 
 
+@with_rule(ops.solve)
 def solve(A: Operand, B: Operand, *, left: bool = True) -> Tensor:
     """`X` such that `A @ X = B` or, if not `left`, `X @ A = B`.
 
-    `A` is square, and `B` holds vectors or matrices. A singular `A` raises LinAlgError.
+    `A` is (..., n, n), and `B` holds vectors (..., n) or matrices (..., n, k). This is quicker and
+    more accurate than a product with the inverse. A singular `A` raises LinAlgError.
+
+    >>> A = minigrad.tensor([[2.0, 0.0], [1.0, 1.0]])
+    >>> minigrad.linalg.solve(A, minigrad.tensor([4.0, 5.0]))
+    tensor([2., 3.])
     """
     a, b = as_operand(A), as_operand(B)
     _check_square("solve", a)
@@ -89,15 +111,23 @@ def solve(A: Operand, B: Operand, *, left: bool = True) -> Tensor:
 
 
 def solve_triangular(A: Operand, B: Operand, *, upper: bool, left: bool = True) -> Tensor:
-    """Like `solve`, but only the `upper` triangle of `A` is read, or else the lower one."""
+    """Solve `A @ X = B` or, if not `left`, `X @ A = B`, where `A` is a triangle.
+
+    Only the `upper` triangle of `A` is read, or else the lower one.
+    """
     a, b = as_operand(A), as_operand(B)
     return solve(a.triu() if upper else a.tril(), b[(None,) * (a.ndim - b.ndim)], left=left)
 
 
+@with_rule(ops.cholesky)
 def cholesky(A: Operand, *, upper: bool = False) -> Tensor:
     """The lower triangular `L` for which `L @ L.T` is the symmetric positive definite `A`.
 
-    With `upper`, the result is `L.T`.
+    With `upper`, the result is `L.T`. Any other matrix raises LinAlgError.
+
+    >>> minigrad.linalg.cholesky(minigrad.tensor([[4.0, 2.0], [2.0, 10.0]]))
+    tensor([[2., 0.],
+            [1., 3.]])
     """
     a = as_operand(A)
     _check_square("cholesky", a)
@@ -150,7 +180,7 @@ def _array_without_gradient(A: Operand) -> Any:
 
 
 def eigh(A: Operand, UPLO: Any = "L") -> Eigh:
-    """A symmetric matrix's eigenvalues, in ascending order, and its eigenvectors, as columns.
+    """The eigenvalues of the symmetric `A`, in ascending order, and its eigenvectors, as columns.
 
     Only the lower triangle is read or, with `UPLO="U"`, the upper. There is no gradient.
     """
@@ -158,7 +188,10 @@ def eigh(A: Operand, UPLO: Any = "L") -> Eigh:
 
 
 def eigvalsh(A: Operand, UPLO: Any = "L") -> Tensor:
-    """A symmetric matrix's eigenvalues, in ascending order. There is no gradient."""
+    """The eigenvalues of the symmetric `A`, in ascending order.
+
+    Only the lower triangle is read or, with `UPLO="U"`, the upper. There is no gradient.
+    """
     return as_operand(np.linalg.eigvalsh(_array_without_gradient(A), UPLO))
 
 
@@ -166,12 +199,16 @@ def svd(A: Operand, full_matrices: bool = True) -> SVD:
     """The singular value decomposition, `A = U @ diag(S) @ Vh`. There is no gradient.
 
     `S` is in descending order. With `full_matrices`, `U` and `Vh` are square.
+
+    >>> U, S, Vh = minigrad.linalg.svd(minigrad.ones(5, 3), full_matrices=False)
+    >>> U.shape, S.shape, Vh.shape
+    ((5, 3), (3,), (3, 3))
     """
     return SVD(*map(as_operand, np.linalg.svd(_array_without_gradient(A), full_matrices)))
 
 
 def svdvals(A: Operand) -> Tensor:
-    """The singular values, in descending order. There is no gradient."""
+    """The singular values of `A`, in descending order. There is no gradient."""
     return as_operand(np.linalg.svdvals(_array_without_gradient(A)))
 
 
@@ -186,12 +223,12 @@ def qr(A: Operand, mode: Any = "reduced") -> QR:
 
 
 def matrix_rank(A: Operand) -> Tensor:
-    """The number of singular values that are not zero, to within rounding."""
+    """The number of singular values of `A` that are not zero, to within rounding."""
     return as_operand(np.linalg.matrix_rank(array_of(as_operand(A))))
 
 
 def pinv(A: Operand, *, rtol: Any = None) -> Tensor:
-    """The Moore-Penrose pseudoinverse. There is no gradient.
+    """The Moore-Penrose pseudoinverse of `A`, which need not be square. There is no gradient.
 
     Singular values below `rtol` times the largest count as zero.
     """

@@ -20,11 +20,12 @@ NAMESPACES = sorted(set(re.findall(r"`(minigrad[\w.]*)`", HEADINGS)))
 
 # Packages whose docstrings are not yet held to the tests below.
 NOT_YET = """
-    api core ops autograd func linalg compiler threads
     compat serialization study course
 """
 # Packages in which a docstring has to name each argument of its function.
-NAMING_ARGUMENTS = ""
+NAMING_ARGUMENTS = """
+    api core ops autograd func linalg compiler
+"""
 # Arguments that need no explanation, and NumPy's spellings of `dim` and `keepdim`.
 EVIDENT = {"self", "cls", "input", "out", "axis", "keepdims"}
 

@@ -3,10 +3,12 @@
 The Tensor that users get is that of `core/tensor.py`, extended by one file after another. Each
 uses only the methods of those before it:
 
-    operands, properties, elementwise, special, reshaping, indexing, scattering, parts, reducing,
-    sorting, matrices, statistics, random, in_place, gradients, numpy_protocol, composites, public
+    operands, properties, unary, elementwise, special, reshaping, indexing, scattering, parts,
+    reducing, sorting, matrices, statistics, random, in_place, gradients, numpy_protocol,
+    composites, public
 
-What is both a method and a function is written once, as the method: see `of_methods.py`.
+What is both a method and a function is written once, as the method. `of_methods.py`, which has the
+functions, is generated from those.
 """
 
 from ..core.grad_mode import enable_grad, no_grad

@@ -2,7 +2,7 @@
 
 
 class device:
-    """`device("cpu")`. Asking for any other is an error."""
+    """Where tensors live. The only `name` is "cpu", with no `index`: any other is an error."""
 
     __slots__ = ()
     type = "cpu"

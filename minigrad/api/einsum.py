@@ -1,24 +1,34 @@
 """einsum, as a chain of products of two tensors at a time."""
 
+from __future__ import annotations
+
 import re
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from ..ops import products as ops
 from ..ops.op import ShapeError
 from ..ops.primitives import Shape
 from .matrices import contract
 from .public import Tensor, as_operand
+from .rule_docs import with_rule
 
 _TERM = r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*"
 
 
+@with_rule(ops.contract)
 def einsum(equation: str, *operands: Any) -> Tensor:
     """A sum of products in Einstein's notation, such as `einsum("ij,jk->ik", a, b)`.
 
-    The operands are multiplied from left to right, and a letter is summed over as soon as nothing
-    later needs it.
+    `equation` has a letter for each dimension of each of the `operands`, and after `->` those of
+    the result. `...` stands for any others. The operands are multiplied from left to right, and a
+    letter is summed over as soon as nothing later needs it.
+
+    >>> queries, keys = minigrad.zeros(8, 5, 16), minigrad.zeros(8, 7, 16)
+    >>> minigrad.einsum("bqd,bkd->bqk", queries, keys).shape
+    (8, 5, 7)
     """
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])

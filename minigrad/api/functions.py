@@ -1,5 +1,7 @@
 """PyTorch's functions on tensors that are not also methods."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Sequence
@@ -10,18 +12,32 @@ import numpy as np
 
 from ..core.dtypes import float32
 from ..core.views import forget_base
+from ..ops import pointwise, shapes
 from ..ops.op import ShapeError
 from ..ops.places import argwhere, as_int64, positions, triangle
 from .dims import Dims, common_shape, is_one_number, numpy_spelling
 from .keys import checked_indices
 from .operands import Operand
 from .public import Tensor, adopt, as_operand
+from .rule_docs import with_rule
+
+__all__ = [
+    "atleast_1d", "atleast_2d", "broadcast_tensors", "bucketize", "cartesian_prod", "cat", "cdist",
+    "column_stack", "hstack", "isin", "meshgrid", "one_hot", "searchsorted", "stack", "std_mean",
+    "tensordot", "trapezoid", "tril_indices", "triu_indices", "var_mean", "vstack", "where",
+]  # fmt: skip
 
 
+@with_rule(pointwise.where)
 def where(condition: Operand, input: Operand | None = None, other: Operand | None = None) -> Tensor:
     """The elements of `input` where `condition` is True, and those of `other` elsewhere.
 
-    Given a condition alone, it returns the indices at which that is True.
+    All three are broadcast. Given a condition alone, it returns the indices at which that is True,
+    as one vector for each dimension.
+
+    >>> x = minigrad.tensor([-1.0, 2.0])
+    >>> minigrad.where(x > 0, x, 0.1 * x)
+    tensor([-0.1000,  2.0000])
     """
     if input is None or other is None:
         if input is not other:
@@ -30,15 +46,28 @@ def where(condition: Operand, input: Operand | None = None, other: Operand | Non
     return Tensor._where(condition, input, other)
 
 
+@with_rule(shapes.cat)
 @numpy_spelling
 def cat(tensors: Sequence[Operand], dim: int = 0) -> Tensor:
-    """Join tensors end to end along a dimension that they already have."""
+    """Join `tensors` end to end along `dim`, a dimension that they already have.
+
+    They must agree in all other dimensions.
+
+    >>> minigrad.cat([minigrad.zeros(2, 3), minigrad.ones(4, 3)]).shape
+    (6, 3)
+    """
     return Tensor._cat(tensors, dim)
 
 
+@with_rule(shapes.stack)
 @numpy_spelling
 def stack(tensors: Sequence[Operand], dim: int = 0) -> Tensor:
-    """Join tensors of one shape along a new dimension."""
+    """Join `tensors` of one shape along a new dimension, which gets the position `dim`.
+
+    >>> minigrad.stack([minigrad.tensor([1, 2]), minigrad.tensor([3, 4])])
+    tensor([[1, 2],
+            [3, 4]])
+    """
     return Tensor._stack(tensors, dim)
 
 
@@ -76,22 +105,28 @@ def broadcast_tensors(*tensors: Operand) -> tuple[Tensor, ...]:
 
 
 def cartesian_prod(*tensors: Operand) -> Tensor:
-    """A matrix with a row for each way to pick one element from each vector."""
+    """A matrix with a row for each way to pick one element from each of the vectors `tensors`."""
     return forget_base(stack(meshgrid(*tensors), -1).flatten(0, -2).squeeze(1))
 
 
 def tril_indices(row: int, col: int, offset: int = 0, *, device: Any = None) -> Tensor:
-    """The rows and the columns, as a 2 by N tensor, of the elements that `tril` keeps."""
+    """The places, as 2 by N indices, that `tril(offset)` keeps of a `row` by `col` matrix.
+
+    The only `device` is the CPU.
+    """
     return as_operand(argwhere(triangle(*map(index, (row, col, offset)), False)).T).to(device)
 
 
 def triu_indices(row: int, col: int, offset: int = 0, *, device: Any = None) -> Tensor:
-    """The rows and the columns, as a 2 by N tensor, of the elements that `triu` keeps."""
+    """The places, as 2 by N indices, that `triu(offset)` keeps of a `row` by `col` matrix.
+
+    The only `device` is the CPU.
+    """
     return as_operand(argwhere(triangle(*map(index, (row, col, offset)), True)).T).to(device)
 
 
 def isin(elements: Operand, test_elements: Operand, *, invert: bool = False) -> Tensor:
-    """Whether each of `elements` is among `test_elements`."""
+    """Whether each of `elements` is among `test_elements` or, with `invert`, whether it is not."""
     return adopt(
         np.isin(as_operand(elements)._array, as_operand(test_elements)._array, False, invert)
     )
@@ -100,10 +135,13 @@ def isin(elements: Operand, test_elements: Operand, *, invert: bool = False) -> 
 def searchsorted(
     sorted_sequence: Operand, values: Operand, *, right: bool = False, side: Any = None
 ) -> Tensor:
-    """The index at which each value would have to be inserted to keep a sequence sorted.
+    """The index at which each of `values` would have to be inserted into `sorted_sequence`.
 
-    A value goes before its equals, or after them with `right`. If there are several sorted rows,
-    each has its own row of values.
+    A value goes before its equals, or after them with `right` or `side="right"`. If there are
+    several sorted rows, each has its own row of values.
+
+    >>> minigrad.searchsorted(minigrad.tensor([10, 20, 30]), minigrad.tensor([5, 20, 25]))
+    tensor([0, 1, 2])
     """
     edges, x = as_operand(sorted_sequence)._array, as_operand(values)._array
     side = "right" if right else side or "left"
@@ -121,18 +159,21 @@ def searchsorted(
 
 
 def bucketize(input: Operand, boundaries: Operand, *, right: bool = False) -> Tensor:
-    """The number of the bucket that each element falls into, given sorted `boundaries`."""
+    """The number of the bucket that each element falls into, given sorted `boundaries`.
+
+    An element on a boundary goes into the bucket below it or, with `right`, above it.
+    """
     return searchsorted(boundaries, input, right=right)
 
 
 def var_mean(input: Operand, dim: Dims = None, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-    """The variance and the mean. It takes the arguments of `var`."""
+    """The variance and the mean, of all elements or along `dim`. Further `args` are `var`'s."""
     variance = as_operand(input).var(dim, *args, **kwargs)
     return variance, forget_base(as_operand(input).mean(dim).reshape(variance.shape))
 
 
 def std_mean(input: Operand, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-    """The standard deviation and the mean. It takes the arguments of `std`."""
+    """The standard deviation and the mean, as a pair. Further `args` are those of `std`."""
     variance, mean = var_mean(input, *args, **kwargs)
     return variance._root(2), mean
 
@@ -153,7 +194,7 @@ def tensordot(a: Operand, b: Operand, dims: Any = 2) -> Tensor:
 
 
 def trapezoid(y: Operand, x: Operand | None = None, *, dx: float = 1, dim: int = -1) -> Tensor:
-    """The integral of `y` by the trapezoid rule, for points at `x` or else `dx` apart."""
+    """The integral of `y` along `dim` by the trapezoid rule, for points at `x` or `dx` apart."""
     heights = as_operand(y).movedim(dim, -1)
     if not heights.is_floating_point():
         heights = heights * 1.0
@@ -165,7 +206,15 @@ def trapezoid(y: Operand, x: Operand | None = None, *, dx: float = 1, dim: int =
 
 
 def meshgrid(*tensors: Any, indexing: str | None = "ij") -> tuple[Tensor, ...]:
-    """Coordinate grids: each vector, repeated along the dimensions of all the others."""
+    """Coordinate grids: each vector of `tensors`, repeated along the dimensions of the others.
+
+    With `indexing="xy"`, the first two dimensions of each grid are swapped, as in a picture.
+
+    >>> rows, columns = minigrad.meshgrid(minigrad.arange(2), minigrad.arange(3), indexing="ij")
+    >>> columns
+    tensor([[0, 1, 2],
+            [0, 1, 2]])
+    """
     if indexing not in (None, "ij", "xy"):
         raise ValueError(f"indexing is 'ij' or 'xy', not {indexing!r}")
     listed = tensors[0] if len(tensors) == 1 and isinstance(tensors[0], list | tuple) else tensors
@@ -179,7 +228,14 @@ def meshgrid(*tensors: Any, indexing: str | None = "ij") -> tuple[Tensor, ...]:
 
 
 def one_hot(tensor: Operand, num_classes: int = -1) -> Tensor:
-    """For each label, a row of zeros with a 1 at the label's index."""
+    """For each label in `tensor`, a row of `num_classes` zeros with a 1 at the label's index.
+
+    By default, the largest label is the last class. The result is int64.
+
+    >>> minigrad.one_hot(minigrad.tensor([2, 0]), 3)
+    tensor([[0, 0, 1],
+            [1, 0, 0]])
+    """
     labels = as_operand(tensor)
     count = int(labels.max()) + 1 if num_classes == -1 else num_classes
     places = checked_indices("one_hot", labels._array, count)
@@ -191,7 +247,11 @@ def one_hot(tensor: Operand, num_classes: int = -1) -> Tensor:
 
 
 def cdist(x1: Operand, x2: Operand, p: float = 2, compute_mode: str | None = None) -> Tensor:
-    """The distance, in the `p`-norm, from each row of `x1` to each row of `x2`."""
+    """The distance, in the `p`-norm, from each row of `x1` to each row of `x2`.
+
+    The shapes (..., n, d) and (..., m, d) give (..., n, m). Many rows are done by a matrix product,
+    unless `compute_mode` is "donot_use_mm_for_euclid_dist".
+    """
     x1, x2 = as_operand(x1), as_operand(x2)
     if x1.ndim < 2 or x2.ndim < 2 or x1.shape[-1] != x2.shape[-1]:
         raise ShapeError(f"cdist needs rows of one length, not shape {x1.shape} and {x2.shape}")

@@ -1,5 +1,7 @@
 """Generators, and their seeds and states."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 from ..core.modes import mode
@@ -8,16 +10,30 @@ from .operands import Operand
 from .public import Tensor, adopt, as_operand
 from .stream import DEFAULT, Stream, any_seed
 
+__all__ = [
+    "Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "seed",
+    "set_rng_state",
+]  # fmt: skip
+
 
 class Generator:
-    """A stream of random numbers. Functions that are given none use `default_generator`."""
+    """A stream of random numbers. Functions that are given none use `default_generator`.
+
+    The only `device` is the CPU.
+
+    >>> minigrad.rand(2, generator=minigrad.Generator().manual_seed(7))
+    tensor([0.5349, 0.1988])
+    """
 
     def __init__(self, device: Any = "cpu") -> None:
         self.device = Device(device)
         self._stream = Stream()
 
     def manual_seed(self, seed: int) -> Self:
-        """Restart the random numbers from this seed. PyTorch draws the same from it."""
+        """Restart the random numbers from `seed`, so that a run can be repeated.
+
+        PyTorch draws the same numbers from it. `minigrad.manual_seed` seeds `default_generator`.
+        """
         _refuse_while_tracing("manual_seed")
         self._stream.restart(int(seed))
         return self
@@ -36,7 +52,7 @@ class Generator:
         return adopt(self._stream.__getstate__())
 
     def set_state(self, new_state: Operand) -> Self:
-        """Resume from a state that `get_state` returned."""
+        """Resume from `new_state`, which `get_state` returned."""
         _refuse_while_tracing("set_state")
         self._stream.__setstate__(as_operand(new_state).numpy())
         return self

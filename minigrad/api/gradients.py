@@ -1,5 +1,7 @@
 """A tensor's place in the graph, and the checks on the arguments of `backward` and `.grad`."""
 
+from __future__ import annotations
+
 import weakref
 from collections.abc import Callable
 from typing import Any, Self
@@ -51,11 +53,20 @@ class Gradients(InPlace):
 
     @property
     def grad_fn(self) -> GradFn | None:
-        """The node of the graph that made this tensor, or None for a leaf."""
+        """The node of the graph that made this tensor, or None for a leaf.
+
+        >>> x = minigrad.ones(2, requires_grad=True)
+        >>> x.grad_fn, (x * 2).grad_fn
+        (None, <MulBackward>)
+        """
         return None if self.is_leaf else grad_fn_of(source_of(self))
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Set `requires_grad`, and return this tensor."""
+        """Set `requires_grad`, which says whether ops on this tensor are recorded, and return it.
+
+        >>> minigrad.ones(2).requires_grad_()
+        tensor([1., 1.], requires_grad=True)
+        """
         self.requires_grad = requires_grad
         return self
 
@@ -64,11 +75,23 @@ class Gradients(InPlace):
 
         If it returns a tensor, that takes the gradient's place. To stop the calls, use `remove()`
         on what this returns.
+
+        >>> x = minigrad.ones(2, requires_grad=True)
+        >>> handle = x.register_hook(print)
+        >>> (3 * x).sum().backward()
+        tensor([3., 3.])
         """
         return Hook(self, hook)
 
     def retain_grad(self) -> None:
-        """Have backward fill in the `.grad` of this tensor, although it is not a leaf."""
+        """Have backward fill in the `.grad` of this tensor, although it is not a leaf.
+
+        >>> hidden = minigrad.ones(2, requires_grad=True) * 3
+        >>> hidden.retain_grad()
+        >>> hidden.square().sum().backward()
+        >>> hidden.grad
+        tensor([6., 6.])
+        """
         if isinstance(source := source_of(self), Node):
             source.retained = weakref.ref(self)
 

@@ -1,8 +1,10 @@
 """Methods that overwrite their tensor, each made from the method that returns a new one."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
@@ -14,9 +16,10 @@ from ..core.views import set_node
 from ..core.writes import ALL, is_recorded, write
 from ..ops.errors import QUIET
 from ..ops.op import ShapeError
-from .dims import sizes_of
+from .dims import Dims, numpy_spelling, sizes_of
 from .operands import Operand
 from .random import Random
+from .rule_docs import description_of
 
 T = TypeVar("T", bound=Random)
 
@@ -24,6 +27,9 @@ T = TypeVar("T", bound=Random)
 class Method(Protocol):
     """For type checkers: a method that returns its own tensor."""
 
+    @overload
+    def __get__(self, x: None, owner: Any) -> Self: ...
+    @overload
     def __get__(self, x: T, owner: Any) -> Callable[..., T]: ...
 
     def __call__(self, x: T, /, *args: Any, **kwargs: Any) -> T: ...
@@ -76,7 +82,12 @@ def in_place(function: Callable[..., Any], ufunc: np.ufunc | None = None) -> Met
         return x
 
     method.__name__ = method.__qualname__ = function.__name__ + "_"
-    method.__doc__ = f"Like `{function.__name__}`, but stores the result in this tensor."
+    method.__doc__ = (
+        f"Overwrite this tensor with the result of `{function.__name__}`, and return it.\n\n"
+        f"{description_of(function)}\n\n"
+        f"On a leaf that requires a gradient, this is allowed only inside `no_grad`."
+    )
+    vars(method)["__wrapped__"] = function  # Which gives it the signature of that.
     return method
 
 
@@ -130,11 +141,15 @@ class InPlace(Random):
     ge_ = in_place(Random.ge)
 
     def fill_(self, value: Operand) -> Self:
-        """Set every element to `value`."""
+        """Set every element to `value`, and return this tensor.
+
+        >>> minigrad.zeros(3).fill_(7)
+        tensor([7., 7., 7.])
+        """
         return self.copy_(value)
 
     def zero_(self) -> Self:
-        """Set every element to 0."""
+        """Set every element to 0, and return this tensor. `w.grad.zero_()` clears a gradient."""
         return self.copy_(0)
 
     def fill_diagonal_(self, fill_value: float) -> Self:
@@ -143,7 +158,7 @@ class InPlace(Random):
         return self
 
     def resize_(self, *sizes: Any) -> Self:
-        """Give this tensor any shape. The elements keep their order, and any new ones are 0."""
+        """Give this tensor any `sizes`. The elements keep their order, and any new ones are 0."""
         if self.requires_grad:
             raise RuntimeError("a tensor that requires a gradient cannot be resized: use reshape")
         shape = sizes_of(sizes)
@@ -154,25 +169,27 @@ class InPlace(Random):
         self._array, self._storage, self._view = other._array, other._storage, None
         return self
 
-    def resize_as_(self, the_template: Random) -> Self:
-        """Like `resize_`, to the shape of another tensor."""
+    def resize_as_(self, the_template: Tensor) -> Self:
+        """Like `resize_`, to the shape of the tensor `the_template`."""
         return self.resize_(the_template.shape)
 
     def transpose_(self, dim0: int, dim1: int) -> Self:
-        """Swap two dimensions of this tensor itself."""
+        """Swap the dimensions `dim0` and `dim1` of this tensor itself, and return it."""
         return self._take_shape(self.transpose(dim0, dim1))
 
     def t_(self) -> Self:
         """Transpose this matrix itself."""
         return self._take_shape(self.t())
 
-    def squeeze_(self, *args: Any, **kwargs: Any) -> Self:
-        """Like `squeeze`, but changes the shape of this tensor itself."""
-        return self._take_shape(self.squeeze(*args, **kwargs))
+    @numpy_spelling
+    def squeeze_(self, dim: Dims = None) -> Self:
+        """Remove from this tensor itself the dimensions of size 1: all, or those in `dim`."""
+        return self._take_shape(self.squeeze(dim))
 
-    def unsqueeze_(self, *args: Any, **kwargs: Any) -> Self:
-        """Like `unsqueeze`, but changes the shape of this tensor itself."""
-        return self._take_shape(self.unsqueeze(*args, **kwargs))
+    @numpy_spelling
+    def unsqueeze_(self, dim: int) -> Self:
+        """Give this tensor itself a new dimension of size 1 at `dim`, and return it."""
+        return self._take_shape(self.unsqueeze(dim))
 
     def _take_shape(self, view: Self) -> Self:
         if self._requires_grad and self._node is None:

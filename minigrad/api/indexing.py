@@ -1,5 +1,7 @@
 """Reading and assigning the elements at some indices."""
 
+from __future__ import annotations
+
 import math
 import operator
 from collections.abc import Iterator
@@ -18,6 +20,7 @@ from .dims import axis_of, common_shape, numpy_spelling
 from .keys import advanced_key, checked_indices, key_of
 from .operands import Operand
 from .reshaping import Reshaping
+from .rule_docs import with_rule
 
 
 class Indexing(Reshaping):
@@ -47,7 +50,14 @@ class Indexing(Reshaping):
         return (apply_view(ops.index, self, key=(row, ...)) for row in range(len(self)))
 
     def copy_(self, src: Operand, non_blocking: bool = False) -> Self:
-        """Overwrite this tensor with `src`, which is broadcast and converted to its dtype."""
+        """Overwrite this tensor with `src`, which is broadcast and converted to its dtype.
+
+        It returns this tensor. `non_blocking` means nothing on a CPU.
+
+        >>> minigrad.zeros(2, 2).copy_(minigrad.tensor([1, 2]))
+        tensor([[1., 2.],
+                [1., 2.]])
+        """
         write(self, ALL, self._as_dtype(src, self._array.dtype))
         return self
 
@@ -71,18 +81,34 @@ class Indexing(Reshaping):
         axis, flat = axis_of(dim, self._array.ndim), self._operand(index)._array.reshape(-1)
         return (slice(None),) * axis + (checked_indices(name, flat, self.shape[axis]),)
 
+    @with_rule(ops.pick)
     @numpy_spelling
     def gather(self, dim: int, index: Operand) -> Self:
-        """Pick elements along `dim`: for `dim=1`, `result[i, j] = self[i, index[i, j]]`."""
+        """Pick elements along `dim`: for `dim=1`, `result[i, j] = self[i, index[i, j]]`.
+
+        `index` holds integers, and has as many dimensions as `self`. The result has its shape.
+
+        >>> scores, labels = minigrad.tensor([[0.1, 0.9], [0.8, 0.2]]), minigrad.tensor([1, 0])
+        >>> scores.gather(1, labels[:, None])
+        tensor([[0.9000],
+                [0.8000]])
+        """
         key = self._key_along("gather", dim, index) if self._array.ndim else ()
         if not key or not key[0].ndim:
             return self[key].clone()
         return self._apply(ops.pick, self, key=key)
 
+    @with_rule(ops.pick)
     def index_select(self, dim: int, index: Operand) -> Self:
-        """A copy of the slices along `dim` whose numbers are in the vector `index`."""
+        """A copy of the slices along `dim` whose numbers are in the vector `index`.
+
+        >>> minigrad.arange(6).reshape(2, 3).index_select(1, minigrad.tensor([2, 0]))
+        tensor([[2, 0],
+                [5, 3]])
+        """
         return self._apply(ops.pick, self, key=self._key_of_slices("index_select", dim, index))
 
+    @with_rule(ops.index)
     def select(self, dim: int, index: int) -> Self:
         """A view of the slice at `index` along `dim`, without that dimension."""
         return self[(slice(None),) * axis_of(dim, self.ndim) + (index,)]
@@ -94,7 +120,10 @@ class Indexing(Reshaping):
         return taken if taken._array.ndim else taken.clone()
 
     def take_along_dim(self, indices: Operand, dim: int | None = None) -> Self:
-        """Like `gather`, but the other dimensions broadcast."""
+        """Pick the elements at `indices` along `dim`, as `gather` does, but with broadcasting.
+
+        Without `dim`, the indices count through the flattened tensor.
+        """
         rows, indices = self, self._operand(indices)
         if dim is None:
             return self.take(indices.flatten())
@@ -118,6 +147,10 @@ class Indexing(Reshaping):
         """The indices of the elements that are not zero, as a matrix with a row for each.
 
         With `as_tuple`, the result is one vector for each dimension, which can be used as an index.
+
+        >>> minigrad.tensor([[0, 5], [7, 0]]).nonzero()
+        tensor([[0, 1],
+                [1, 0]])
         """
         indices = self._adopt(argwhere(self._array))
         return tuple([indices[:, i] for i in range(self.ndim)]) if as_tuple else indices

@@ -1,5 +1,7 @@
 """Products, inverses and determinants."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -10,6 +12,7 @@ from ..ops import products as ops
 from ..ops.op import ShapeError
 from .call_marks import marked
 from .operands import Operand
+from .rule_docs import with_rule
 from .sorting import Sorting
 
 T = TypeVar("T", bound=Sorting)
@@ -28,11 +31,17 @@ def contract(a: T, of_a: str, b: Operand, of_b: str, of_out: str) -> T:
 
 
 class Matrices(Sorting):
+    @with_rule(ops.matmul)
     def matmul(self, other: Operand) -> Self:
-        """The matrix product, `self @ other`.
+        """The matrix product, `self @ other`: the shapes (n, m) and (m, p) give (n, p).
 
         Dimensions before the last two are a batch, and are broadcast. A vector acts as a row on the
         left, and as a column on the right.
+
+        >>> minigrad.tensor([[1, 2], [3, 4]]).matmul(minigrad.tensor([10, 1]))
+        tensor([12, 34])
+        >>> minigrad.zeros(8, 2, 3).matmul(minigrad.zeros(3, 5)).shape
+        (8, 2, 5)
         """
         a, b = self, self._operand(other)
         if a.ndim == b.ndim == 2:
@@ -85,20 +94,28 @@ class Matrices(Sorting):
         scaled: Any = self._scaled(product, alpha)
         return scaled + self._scaled(self, beta) if beta else scaled  # type: ignore[no-any-return]
 
+    @with_rule(ops.matmul)
     def mm(self, mat2: Operand) -> Self:
-        """The product of two matrices."""
+        """The matrix product of `self`, of shape (n, m), and `mat2`, of shape (m, p)."""
         return self @ self._checked_operand("mm", mat2, 2, 2)
 
+    @with_rule(ops.matmul)
     def bmm(self, mat2: Operand) -> Self:
-        """The products of two batches of matrices, (batch, n, m) and (batch, m, p)."""
+        """The matrix products of `self`, of shape (batch, n, m), and `mat2`, (batch, m, p)."""
         return self @ self._checked_operand("bmm", mat2, 3, 3)
 
+    @with_rule(reductions.dot)
     def mv(self, vec: Operand) -> Self:
-        """The product of a matrix and a vector."""
+        """The product of a matrix of shape (n, m) and the vector `vec` of m, which is one of n."""
         return self._dot(self._checked_operand("mv", vec, 2, 1))
 
+    @with_rule(reductions.dot)
     def dot(self, tensor: Operand) -> Self:
-        """The dot product of two vectors."""
+        """The dot product of two vectors of one length: the sum of `self * tensor`.
+
+        >>> minigrad.tensor([1, 2, 3]).dot(minigrad.tensor([1, 10, 100]))
+        tensor(321)
+        """
         return self._dot(self._checked_operand("dot", tensor, 1, 1))
 
     def _dot(self, vector: Self) -> Self:
@@ -114,7 +131,10 @@ class Matrices(Sorting):
     ger = outer
 
     def cross(self, other: Operand, dim: int | None = None) -> Self:
-        """The cross product of vectors along `dim`, which defaults to the only one of size 3."""
+        """The cross product with `other`, of the vectors of length 3 that lie along `dim`.
+
+        `dim` may be left out if only one dimension has size 3.
+        """
         b = self._operand(other)
         if dim is None:  # PyTorch takes the first of size 3, which may be the batch.
             if self.shape.count(3) != 1:
@@ -139,8 +159,16 @@ class Matrices(Sorting):
             raise ShapeError(f"{name} takes square matrices, not shape {self.shape}")
         return self._adopt(np.eye(self.shape[-1], dtype=self.dtype))
 
+    @with_rule(linalg.solve)
     def inverse(self) -> Self:
-        """The inverse of a square matrix, or of each in a batch."""
+        """The inverse of a square matrix, or of each in a batch: the solution for the identity.
+
+        A singular matrix raises `linalg.LinAlgError`.
+
+        >>> minigrad.tensor([[2.0, 0.0], [0.0, 4.0]]).inverse()
+        tensor([[0.5000, 0.0000],
+                [0.0000, 0.2500]])
+        """
         return self._apply(linalg.solve, self, self._identity("inverse"))
 
     def det(self) -> Any:
@@ -148,8 +176,9 @@ class Matrices(Sorting):
         sign, size = self.slogdet()
         return sign * size.exp()
 
+    @with_rule(linalg.log_det)
     def slogdet(self) -> Determinant:
-        """The sign of the determinant, and the logarithm of its absolute value."""
+        """The pair `(sign, logabsdet)` of a square matrix's determinant, which cannot overflow."""
         self._identity("a determinant")
         return Determinant(self._apply(linalg.det_sign, self), self._apply(linalg.log_det, self))
 

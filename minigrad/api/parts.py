@@ -1,5 +1,7 @@
 """Joining tensors, cutting them into parts, and putting the parts in another order."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -16,6 +18,7 @@ from ..ops.places import as_intp, triangle
 from ..ops.primitives import Shape
 from .dims import Dims, axes_of, axis_of, integers_of, numpy_spelling, sizes_of
 from .operands import Operand
+from .rule_docs import with_rule
 from .scattering import Scattering
 
 _FORWARDS, _BACKWARDS = slice(None), slice(None, None, -1)
@@ -50,6 +53,7 @@ class Parts(Scattering):
         """A view of one index or slice along an axis."""
         return apply_view(ops.index, self, key=(_FORWARDS,) * axis + (part, ...))
 
+    @with_rule(ops.index)
     def narrow(self, dim: int, start: int, length: int) -> Self:
         """A view of `length` elements along `dim`, from `start` on."""
         axis = axis_of(dim, self.ndim)
@@ -64,10 +68,13 @@ class Parts(Scattering):
     def split(
         self, split_size_or_sections: Any = None, dim: int = 0, *, split_size: Any = None
     ) -> tuple[Self, ...]:
-        """Cut along `dim` into views, given one size for all or a list of sizes.
+        """Cut along `dim` into a tuple of views, given one size for all or a list of sizes.
 
-        With one size, the last part may be smaller. PyTorch's function and its method have
-        different names for that argument, and both work here.
+        With one size, the last part may be smaller. PyTorch's function calls that argument
+        `split_size_or_sections` and its method `split_size`, and both work here.
+
+        >>> minigrad.arange(5).split(2)
+        (tensor([0, 1]), tensor([2, 3]), tensor([4]))
         """
         sizes = split_size_or_sections if split_size is None else split_size
         length = self.size(dim)
@@ -82,13 +89,20 @@ class Parts(Scattering):
 
     @numpy_spelling
     def chunk(self, chunks: int, dim: int = 0) -> tuple[Self, ...]:
-        """Cut along `dim` into at most `chunks` views of equal size. The last may be smaller."""
+        """Cut along `dim` into at most `chunks` views of equal size. The last may be smaller.
+
+        >>> minigrad.arange(6).chunk(2)
+        (tensor([0, 1, 2]), tensor([3, 4, 5]))
+        """
         if chunks < 1:
             raise ValueError(f"there must be at least one chunk, not {chunks}")
         return self.split(math.ceil(self.size(dim) / chunks) or 1, dim)
 
     def tensor_split(self, indices_or_sections: Any, dim: int = 0) -> tuple[Self, ...]:
-        """Cut along `dim` into a number of nearly equal views, or at a list of indices."""
+        """Cut along `dim` into views.
+
+        `indices_or_sections` is a list of the places to cut at, or a number of nearly equal parts.
+        """
         axis, cuts = axis_of(dim, self.ndim), np.asarray(indices_or_sections).tolist()
         if not isinstance(cuts, list):
             if cuts < 1:
@@ -114,13 +128,26 @@ class Parts(Scattering):
     def repeat_interleave(
         self, repeats: Any, dim: int | None = None, *, output_size: int | None = None
     ) -> Self:
-        """Repeat each element, or each slice along `dim`, so that its copies are adjacent."""
+        """Repeat each element, or each slice along `dim`, so that its copies are adjacent.
+
+        `repeats` is one count, or a vector with a count for each. `output_size` is ignored.
+
+        >>> minigrad.tensor([1, 2]).repeat_interleave(2)
+        tensor([1, 1, 2, 2])
+        """
         x, axis = (self.flatten(), 0) if dim is None else (self, dim)
         places = np.arange(x.size(axis)).repeat(as_intp(np.asarray(repeats)))
         return self._apply(ops.pick, x, key=(_FORWARDS,) * axis_of(axis, x.ndim) + (places,))
 
+    @with_rule(ops.roll)
     def roll(self, shifts: Dims, dims: Dims = None) -> Self:
-        """Shift the elements along `dims`. Those that fall off the end come back at the start."""
+        """Move the elements by `shifts` along `dims`. Those that fall off the end wrap around.
+
+        Without `dims`, they move as in the flattened tensor.
+
+        >>> minigrad.arange(4).roll(1)
+        tensor([3, 0, 1, 2])
+        """
         if dims is None:
             return forget_base(self.flatten().roll(shifts, 0).reshape(self.shape))
         result = self
@@ -128,9 +155,16 @@ class Parts(Scattering):
             result = self._apply(ops.roll, result, shift=shift, axis=axis_of(dim, self.ndim))
         return result
 
-    def flip(self, *given: Any, dims: Dims = None) -> Self:
-        """A copy with the order reversed along the given dimensions."""
-        chosen = sizes_of(given, dims)
+    def flip(self, *axes: Any, dims: Dims = None) -> Self:
+        """A copy with the order of the elements reversed along some dimensions.
+
+        Give these `axes` one by one, or as a tuple, which may be named `dims`.
+
+        >>> minigrad.tensor([[1, 2], [3, 4]]).flip(1)
+        tensor([[2, 1],
+                [4, 3]])
+        """
+        chosen = sizes_of(axes, dims)
         return self._flipped(axes_of(chosen, self._array.ndim) if chosen else ()).clone()
 
     def _flipped(self, axes: Shape) -> Self:
@@ -153,11 +187,22 @@ class Parts(Scattering):
         return (turned.transpose(first, second) if k % 2 else turned).clone()
 
     def tril(self, diagonal: int = 0) -> Self:
-        """The lower triangle of each matrix, up to `diagonal`, with zeros above it."""
+        """The lower triangle of each matrix, up to `diagonal`, with zeros above it.
+
+        0 is the main diagonal, and positive ones lie above that.
+
+        >>> minigrad.ones(3, 3).tril()
+        tensor([[1., 0., 0.],
+                [1., 1., 0.],
+                [1., 1., 1.]])
+        """
         return self._triangle(diagonal, False)
 
     def triu(self, diagonal: int = 0) -> Self:
-        """The upper triangle of each matrix, from `diagonal` on, with zeros below it."""
+        """The upper triangle of each matrix, from `diagonal` on, with zeros below it.
+
+        0 is the main diagonal, and positive ones lie above that.
+        """
         return self._triangle(diagonal, True)
 
     def _triangle(self, diagonal: int, upper: bool) -> Self:
@@ -187,7 +232,10 @@ class Parts(Scattering):
         return self.diagonal(diagonal).clone() if self.ndim == 2 else self.diag_embed(diagonal)
 
     def diag_embed(self, offset: int = 0) -> Self:
-        """A matrix for each vector along the last dimension, which becomes its diagonal."""
+        """A matrix for each vector along the last dimension, which becomes its diagonal.
+
+        A positive `offset` puts it above the main diagonal, and a negative one below.
+        """
         size, rows = self.size(-1) + abs(offset), np.arange(self.size(-1)) + max(-offset, 0)
         key = (slice(None),) * (self.ndim - 1) + (rows, rows + offset)
         return self.new_zeros(*self.shape[:-1], size, size)._set_(key, self)

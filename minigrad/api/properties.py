@@ -1,5 +1,7 @@
 """What a tensor tells about itself, its values, and its copies in other dtypes."""
 
+from __future__ import annotations
+
 import operator
 from typing import Any, Self, TypedDict, Unpack
 
@@ -19,6 +21,7 @@ from .devices import device as Device
 from .dims import Size, axis_of, integers_of, sizes_of
 from .left_out import BFLOAT, PROCESSES, SPARSE, LeftOut
 from .operands import Operands, copy_to_array, plain, setting
+from .rule_docs import with_rule
 
 
 class Options(TypedDict, total=False):
@@ -63,7 +66,11 @@ class Properties(Operands):
         return self._array.ndim  # type: ignore[no-any-return]
 
     def size(self, dim: int | None = None) -> Any:
-        """The shape, or the size of one dimension."""
+        """The shape, or the size of the one dimension `dim`, which may count from the end.
+
+        >>> minigrad.zeros(2, 3).size(-1)
+        3
+        """
         shape = self._array.shape
         return Size(shape) if dim is None else shape[axis_of(dim, len(shape))]
 
@@ -72,7 +79,7 @@ class Properties(Operands):
         return self.ndim
 
     def numel(self) -> int:
-        """The number of elements."""
+        """The number of elements, which is the product of the sizes."""
         return self._array.size  # type: ignore[no-any-return]
 
     ndimension, nelement = dim, numel
@@ -94,7 +101,7 @@ class Properties(Operands):
         return bool(self._array.flags.c_contiguous)
 
     def stride(self, dim: int | None = None) -> Any:
-        """How many elements apart in memory neighbours lie, along each dimension or along one."""
+        """How many elements apart in memory neighbours lie, along each dimension or along `dim`."""
         strides = tuple(step // self.dtype.itemsize for step in self._array.strides)
         return strides if dim is None else strides[dim]
 
@@ -106,7 +113,11 @@ class Properties(Operands):
     # Its values.
 
     def item(self) -> Any:
-        """The one element, as a Python number."""
+        """The one element, as a Python number, which is no part of the graph.
+
+        >>> minigrad.tensor([1.5, 2.0]).sum().item()
+        3.5
+        """
         if self._array.size != 1:
             raise ShapeError(
                 f"a tensor of shape {self.shape} is not a single number or truth value. "
@@ -115,7 +126,11 @@ class Properties(Operands):
         return self._array.item()
 
     def tolist(self) -> Any:
-        """The elements as nested Python lists."""
+        """The elements as nested Python lists, or as a number if there are no dimensions.
+
+        >>> minigrad.eye(2).tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+        """
         return self._array.tolist()
 
     def numpy(self, *, force: bool = False) -> np.ndarray[Any, Any]:
@@ -173,11 +188,21 @@ class Properties(Operands):
         self._requires_grad = bool(wanted)
 
     def detach(self) -> Self:
-        """A tensor that shares this one's memory, but is cut off from the graph."""
+        """A tensor that shares the memory of `self`, but is cut off from the graph.
+
+        No gradient flows back through it.
+
+        >>> (minigrad.ones(2, requires_grad=True) * 2).detach()
+        tensor([2., 2.])
+        """
         return self._wrap(memory_of(self), self._storage)
 
+    @with_rule(pointwise.clone)
     def clone(self, *, memory_format: Any = None) -> Self:
-        """A copy with memory of its own. Gradients flow back through it."""
+        """A copy with memory of its own. Gradients flow back through it.
+
+        For a copy outside the graph, use `detach().clone()`. `memory_format` is ignored.
+        """
         copy = self._apply(pointwise.clone, self)
         if mode.trace is not None:  # Under `vmap`, each example may write to a copy of its own.
             copy._array = mode.trace.lift(copy._array)
@@ -208,19 +233,25 @@ class Properties(Operands):
         return made
 
     def new_zeros(self, *sizes: Any, size: Any = None, **options: Unpack[Options]) -> Self:
-        """A tensor of zeros with these sizes and, by default, this tensor's dtype."""
+        """A tensor of zeros that has, by default, this tensor's dtype.
+
+        Give the `sizes` one by one, or as a tuple, which may be named `size`.
+        """
         zeros = aligned_zeros(sizes_of(sizes, size), chosen_dtype(options, self.dtype))
         return self._made(zeros, self.dtype, **options)
 
     new_empty = new_zeros  # Leftover memory would make runs differ.
 
     def new_full(self, size: Any, fill_value: Any, **options: Unpack[Options]) -> Self:
-        """A tensor filled with one value and, by default, with this tensor's dtype."""
+        """`fill_value` in the shape `size` and, by default, in this tensor's dtype."""
         full = filled(size, fill_value, chosen_dtype(options, self.dtype))
         return self._made(full, self.dtype, **options)
 
     def new_ones(self, *sizes: Any, size: Any = None, **options: Unpack[Options]) -> Self:
-        """A tensor of ones with these sizes and, by default, this tensor's dtype."""
+        """A tensor of ones that has, by default, this tensor's dtype.
+
+        Give the `sizes` one by one, or as a tuple, which may be named `size`.
+        """
         return self.new_full(sizes_of(sizes, size), 1, **options)
 
     # Dtypes and devices. These come last, since their names hide Python's own.
@@ -240,7 +271,14 @@ class Properties(Operands):
         copy: bool = False,
         memory_format: Any = None,
     ) -> Self:
-        """Convert to a dtype, or to that of another tensor. The only device is the CPU."""
+        """Convert to a `dtype`. If it has that already, the result is this tensor, unless `copy`.
+
+        Each of `targets` is a dtype, a tensor whose dtype is wanted, or a `device`. The only device
+        is the CPU, where `non_blocking` and `memory_format` mean nothing.
+
+        >>> minigrad.tensor([1.9, -1.9]).to(minigrad.int64)
+        tensor([ 1, -1])
+        """
         result = self
         for target in (*targets, device, dtype):
             if isinstance(target, str | int | Device):
@@ -262,14 +300,14 @@ class Properties(Operands):
         """-1, which is PyTorch's number for the CPU."""
         return -1
 
-    def cuda(self, *_: Any, **__: Any) -> Self:
-        """Raises an error, since minigrad runs on the CPU alone."""
+    def cuda(self, device: Any = None, non_blocking: bool = False) -> Self:
+        """Raises an error for any `device`, `non_blocking` or not: there is only the CPU."""
         return self.to("cuda")
 
     def type(self, dtype: Any = None, non_blocking: bool = False) -> Any:
-        """Convert to a dtype, given as itself, as a class such as `FloatTensor`, or by name.
+        """Convert to a `dtype`, given as itself, as a class such as `FloatTensor`, or by name.
 
-        Without an argument, return the name of this tensor's dtype.
+        Without an argument, return the name of this tensor's dtype. `non_blocking` is ignored.
         """
         if dtype is None:
             return str(self.dtype)
@@ -278,31 +316,38 @@ class Properties(Operands):
         return self.to(dtype)
 
     def short(self) -> Self:
-        """This tensor as int16."""
+        """This tensor converted to int16. Floats are rounded towards 0."""
         return self._as_dtype(self, dtypes.int16)
 
     def half(self) -> Self:
-        """This tensor as float16."""
+        """This tensor converted to float16, which has 3 digits and ends at 65,504."""
         return self._as_dtype(self, dtypes.float16)
 
     def double(self) -> Self:
-        """This tensor as float64."""
+        """This tensor converted to float64, which has 16 digits, as `gradcheck` needs."""
         return self._as_dtype(self, dtypes.float64)
 
     def byte(self) -> Self:
-        """This tensor as uint8."""
+        """This tensor converted to uint8, which holds the integers from 0 to 255."""
         return self._as_dtype(self, dtypes.uint8)
 
     def long(self) -> Self:
-        """This tensor as int64."""
+        """This tensor converted to int64, the dtype of labels and indices.
+
+        Floats are rounded towards 0, and leave the graph.
+        """
         return self._as_dtype(self, dtypes.int64)
 
     def float(self) -> Self:
-        """This tensor as float32."""
+        """This tensor converted to float32, the usual dtype of inputs and weights.
+
+        >>> minigrad.tensor([True, False, True, True]).float().mean()
+        tensor(0.7500)
+        """
         return self._as_dtype(self, dtypes.float32)
 
     def int(self) -> Self:
-        """This tensor as int32."""
+        """This tensor converted to int32. Floats are rounded towards 0."""
         return self._as_dtype(self, dtypes.int32)
 
     def bool(self) -> Self:

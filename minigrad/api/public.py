@@ -1,5 +1,7 @@
 """The Tensor that users get: how it is made, named, copied and shown."""
 
+from __future__ import annotations
+
 import copy
 from numbers import Integral
 from typing import Any, Self, Unpack
@@ -23,7 +25,17 @@ from .properties import Options, chosen_dtype
 
 
 class Tensor(Composites):
-    """An array that remembers how it was computed, so that `backward` can find its gradients."""
+    """An array that remembers how it was computed, so that `backward` can find its gradients.
+
+    Make one with `minigrad.tensor`, or with a function such as `zeros` or `randn`. The class itself
+    always gives floats, from `data` or from sizes. With `requires_grad`, every op on the tensor is
+    recorded. A method whose name ends in `_` changes its tensor in place.
+
+    >>> x = minigrad.tensor([1.0, 2.0], requires_grad=True)
+    >>> (x * x).sum().backward()
+    >>> x.grad
+    tensor([2., 4.])
+    """
 
     _name: str | None = None
 
@@ -65,7 +77,7 @@ class Tensor(Composites):
         return cls._sharing(data, dtype)
 
     def new(self, *args: Any, device: Any = None) -> Self:
-        """A tensor of this one's dtype, from data or from sizes."""
+        """A tensor of this one's dtype, from `args`: data or sizes. `device` is the CPU."""
         return self._typed(self.dtype, *args).to(device)
 
     def new_tensor(self, data: Any, **options: Unpack[Options]) -> Self:

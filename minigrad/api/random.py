@@ -1,5 +1,7 @@
 """Methods that draw random numbers, or fill a tensor with them."""
 
+from __future__ import annotations
+
 import math
 import operator
 from typing import Any, Self
@@ -21,7 +23,13 @@ class Random(Statistics):
         return self._adopt(draw(sample, generator, self.shape, float_dtype(self.dtype)))
 
     def bernoulli(self, *, generator: Any = None) -> Self:
-        """For each element, draw 1 with the probability that it holds, and otherwise 0."""
+        """For each element, draw 1 with the probability that it holds, and otherwise 0.
+
+        A `generator` takes the place of the default one.
+
+        >>> minigrad.tensor([0.0, 0.5, 1.0]).bernoulli()
+        tensor([0., 0., 1.])
+        """
         p = self._array
         check((p >= 0) & (p <= 1), p, "a probability lies from 0 to 1, so not {}")
         return self._as_dtype(self._drawn(uniform, generator) < self, p.dtype)
@@ -29,7 +37,14 @@ class Random(Statistics):
     def multinomial(
         self, num_samples: int, replacement: bool = False, *, generator: Any = None
     ) -> Self:
-        """Draw `num_samples` indices, each as likely as its weight, from each row of weights."""
+        """Draw `num_samples` indices, each as likely as its weight, from each row of weights.
+
+        The weights need not add up to 1. Only with `replacement` can an index be drawn twice. A
+        `generator` takes the place of the default one.
+
+        >>> minigrad.tensor([0.0, 9.0, 1.0]).multinomial(5, replacement=True)
+        tensor([2, 1, 1, 2, 1])
+        """
         weights = self.detach()
         if weights.ndim not in (1, 2):
             raise ShapeError(f"multinomial takes a vector or a matrix, not shape {weights.shape}")
@@ -43,23 +58,35 @@ class Random(Statistics):
         return self._adopt(draw(choices, generator, array, num_samples, replacement))
 
     def uniform_(self, low: float = 0, to: float = 1, *, generator: Any = None) -> Self:
-        """Fill with numbers drawn uniformly from `low` up to but not including `to`."""
+        """Fill this tensor with numbers drawn uniformly from `low` up to but not including `to`.
+
+        A `generator` takes the place of the default one.
+        """
         if low > to:
             raise ValueError(f"uniform_ needs the lower bound first, but got {low} and {to}")
         return self.copy_(self._drawn(uniform, generator) * (to - low) + low)
 
     def normal_(self, mean: float = 0, std: float = 1, *, generator: Any = None) -> Self:
-        """Fill with numbers from a normal distribution."""
+        """Fill this tensor with normal numbers, of this `mean` and the standard deviation `std`.
+
+        A `generator` takes the place of the default one.
+        """
         check(std >= 0, std, "a standard deviation cannot be {}")
         return self.copy_((self._drawn(normal, generator) * std + mean).detach())
 
     def exponential_(self, lambd: float = 1, *, generator: Any = None) -> Self:
-        """Fill with numbers from an exponential distribution whose rate is `lambd`."""
+        """Fill this tensor with numbers from an exponential distribution whose rate is `lambd`.
+
+        A `generator` takes the place of the default one.
+        """
         check(lambd > 0, lambd, "the rate of exponential_ must be above 0, not {}")
         return self.copy_(self._adopt(draw(exponential, generator, self.shape)) / lambd)
 
     def bernoulli_(self, p: Operand = 0.5, *, generator: Any = None) -> Self:
-        """Fill with 1 with the probability `p`, and otherwise with 0."""
+        """Set each element to 1 with the probability `p`, and otherwise to 0.
+
+        A `generator` takes the place of the default one.
+        """
         if not isinstance(p := plain(p), int | float):
             return self.copy_(self._operand(p).expand(self.shape).bernoulli(generator=generator))
         check(0 <= p <= 1, p, "a probability lies from 0 to 1, so not {}")
@@ -68,7 +95,8 @@ class Random(Statistics):
     def random_(self, low: Any = None, to: int | None = None, *, generator: Any = None) -> Self:
         """Fill with random integers, as `random_(to)` or `random_(low, to)`, never `to` itself.
 
-        Without a bound, they run from 0 to the largest that the dtype can hold exactly.
+        Without a bound, they run from 0 to the largest that the dtype can hold exactly. A
+        `generator` takes the place of the default one.
         """
         bounds = [bound for bound in (low, to) if bound is not None]
         bounds = bounds or [_largest_exact_integer(self.dtype) + 1]

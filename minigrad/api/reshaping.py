@@ -1,15 +1,19 @@
 """Methods that give the same elements another shape or order of dimensions."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any, Self, TypeVar
 
+from ..core.tensor import Tensor
 from ..core.views import apply_view, forget_base
 from ..ops import shapes as ops
 from ..ops import windows
 from ..ops.op import ShapeError
 from ..ops.primitives import Shape, read_only
 from .dims import Dims, axes_of, axis_of, integers_of, numpy_spelling, sizes_of
+from .rule_docs import with_rule
 from .special import Special
 
 S = TypeVar("S", bound=Special)
@@ -31,19 +35,31 @@ def sliding_windows(x: S, window: windows.Window) -> S:
 
 
 class Reshaping(Special):
-    def reshape(self, *given: Any, shape: Any = None) -> Self:
-        """The same elements in another shape, in which one size may be -1, to be inferred.
+    @with_rule(ops.reshape)
+    def reshape(self, *sizes: Any, shape: Any = None) -> Self:
+        """The same elements, in the same order, in another shape.
 
-        The result is a view if the layout in memory allows it, and otherwise a copy.
+        Give the `sizes` one by one, or as a tuple, which may be named `shape`. One of them may be
+        -1, to be inferred. The result is a view if the layout in memory allows it, and otherwise a
+        copy.
+
+        >>> minigrad.arange(6).reshape(2, -1)
+        tensor([[0, 1, 2],
+                [3, 4, 5]])
         """
-        return apply_view(ops.reshape, self, to=_shape_of(given, shape))
+        return apply_view(ops.reshape, self, to=_shape_of(sizes, shape))
 
-    def view(self, *given: Any, size: Any = None) -> Self:
+    @with_rule(ops.reshape)
+    def view(self, *sizes: Any, size: Any = None) -> Self:
         """Like `reshape`, but if the result has to be a copy, it is read-only.
 
-        So a write that was meant for this tensor raises an error, and is never silently lost.
+        So a write that was meant for this tensor raises an error, and is never silently lost. Give
+        the `sizes` one by one, or as a tuple, which may be named `size`.
+
+        >>> minigrad.zeros(64, 28, 28).view(64, -1).shape
+        (64, 784)
         """
-        return self._viewed_as(_shape_of(given, size))
+        return self._viewed_as(_shape_of(sizes, size))
 
     def _viewed_as(self, shape: Shape) -> Self:
         result = apply_view(ops.reshape, self, to=shape)
@@ -51,16 +67,23 @@ class Reshaping(Special):
             result._array = read_only(result._array)
         return result
 
-    def view_as(self, other: Special) -> Self:
+    def view_as(self, other: Tensor) -> Self:
         """`view`, with the shape of `other`."""
         return self.view(other.shape)
 
-    def reshape_as(self, other: Special) -> Self:
+    def reshape_as(self, other: Tensor) -> Self:
         """`reshape`, to the shape of `other`."""
         return self.reshape(other.shape)
 
+    @with_rule(ops.reshape)
     def flatten(self, start_dim: int = 0, end_dim: int = -1) -> Self:
-        """Merge the dimensions from `start_dim` to `end_dim`, inclusive, into one."""
+        """Merge the dimensions from `start_dim` to `end_dim`, inclusive, into one.
+
+        By default the result is a vector. `flatten(1)` keeps the batch, as a linear layer needs.
+
+        >>> minigrad.zeros(64, 1, 28, 28).flatten(1).shape
+        (64, 784)
+        """
         shape = self._array.shape
         start, end = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
         if start >= end:
@@ -75,28 +98,52 @@ class Reshaping(Special):
         axis = axis_of(dim, self.ndim)
         return self.reshape(*self.shape[:axis], *sizes, *self.shape[axis + 1 :])
 
+    @with_rule(ops.reshape)
     @numpy_spelling
     def squeeze(self, dim: Dims = None) -> Self:
-        """A view without the dimensions of size 1: all of them, or only those in `dim`."""
+        """A view without the dimensions of size 1: all of them, or only those in `dim`.
+
+        Name the dimension if a batch may hold a single example, or that one goes too.
+
+        >>> minigrad.zeros(1, 3, 1).squeeze(-1).shape
+        (1, 3)
+        """
         axes = () if isinstance(dim, tuple | list) and not dim else axes_of(dim, self.ndim)
         sizes = [n for axis, n in enumerate(self.shape) if n != 1 or axis not in axes]
         return apply_view(ops.reshape, self, to=tuple(sizes))
 
+    @with_rule(ops.reshape)
     @numpy_spelling
     def unsqueeze(self, dim: int) -> Self:
-        """A view with a new dimension of size 1 at the position `dim`."""
+        """A view with a new dimension of size 1 at the position `dim`.
+
+        >>> minigrad.zeros(28, 28).unsqueeze(0).shape
+        (1, 28, 28)
+        """
         shape = self._array.shape
         axis = axis_of(dim, len(shape) + 1)
         return apply_view(ops.reshape, self, to=(*shape[:axis], 1, *shape[axis:]))
 
-    def permute(self, *given: Any, dims: Any = None) -> Self:
-        """A view with the dimensions in the given order."""
-        ndim = self._array.ndim
-        order = [axis_of(dim, ndim) for dim in sizes_of(given, dims)]
-        return apply_view(ops.permute, self, order=tuple(order))
+    @with_rule(ops.permute)
+    def permute(self, *order: Any, dims: Any = None) -> Self:
+        """A view with the dimensions in another `order`: dimension `i` is the old `order[i]`.
 
+        Give them one by one, or as a tuple, which may be named `dims`.
+
+        >>> minigrad.zeros(3, 32, 48).permute(1, 2, 0).shape
+        (32, 48, 3)
+        """
+        ndim = self._array.ndim
+        axes = [axis_of(dim, ndim) for dim in sizes_of(order, dims)]
+        return apply_view(ops.permute, self, order=tuple(axes))
+
+    @with_rule(ops.permute)
     def transpose(self, dim0: int, dim1: int) -> Self:
-        """A view with two dimensions swapped."""
+        """A view with the dimensions `dim0` and `dim1` swapped.
+
+        >>> minigrad.zeros(2, 3, 4).transpose(0, 2).shape
+        (4, 3, 2)
+        """
         ndim = self._array.ndim
         order, a, b = [*range(ndim or 1)], axis_of(dim0, ndim), axis_of(dim1, ndim)
         order[a], order[b] = b, a
@@ -137,9 +184,18 @@ class Reshaping(Special):
 
     moveaxis = movedim
 
-    def expand(self, *given: Any, size: Any = None) -> Self:
-        """A view that is broadcast to these sizes, without a copy. -1 keeps a size as it is."""
-        sizes = sizes_of(given, size)
+    @with_rule(ops.broadcast_to)
+    def expand(self, *sizes: Any, size: Any = None) -> Self:
+        """A view that is broadcast to larger `sizes`, without a copy. -1 keeps a size as it is.
+
+        Only a dimension of size 1 can grow, and new ones go in front. Give the sizes one by one, or
+        as a tuple, which may be named `size`.
+
+        >>> minigrad.tensor([[1], [2]]).expand(-1, 3)
+        tensor([[1, 1, 1],
+                [2, 2, 2]])
+        """
+        sizes = sizes_of(sizes, size)
         old = (-1,) * (len(sizes) - self.ndim) + self.shape
         new = tuple(before if wanted == -1 else wanted for wanted, before in zip(sizes, old))
         if new == self.shape:
@@ -151,12 +207,17 @@ class Reshaping(Special):
     def _expanded(self, shape: Shape) -> Self:
         return self if self._array.shape == shape else self.expand(shape)
 
-    def expand_as(self, other: Special) -> Self:
+    def expand_as(self, other: Tensor) -> Self:
         """`expand`, to the shape of `other`."""
         return self.expand(other.shape)
 
     def repeat(self, *repeats: Any) -> Self:
-        """A copy that is tiled the given number of times along each dimension, as by np.tile."""
+        """A copy that is tiled along each dimension, as many times as `repeats` says for it.
+
+        >>> minigrad.tensor([1, 2]).repeat(2, 3)
+        tensor([[1, 2, 1, 2, 1, 2],
+                [1, 2, 1, 2, 1, 2]])
+        """
         counts = sizes_of(repeats)
         if len(counts) < self.ndim:
             raise ShapeError(
@@ -167,13 +228,19 @@ class Reshaping(Special):
         tiled = spaced.expand([n for pair in pairs for n in pair])
         return forget_base(tiled.clone().reshape([count * size for count, size in pairs]))
 
-    def tile(self, *given: Any, dims: Any = None) -> Self:
-        """Like `repeat`, but if there are too few counts, the first dimensions get a count of 1."""
-        counts = sizes_of(given, dims)
+    def tile(self, *repeats: Any, dims: Any = None) -> Self:
+        """A copy that is tiled along the last dimensions, as many times as `repeats` says for each.
+
+        Give the counts one by one, or as a tuple, which may be named `dims`.
+        """
+        counts = sizes_of(repeats, dims)
         return self.repeat((1,) * (self.ndim - len(counts)) + counts)
 
     def contiguous(self, memory_format: Any = None) -> Self:
-        """This tensor if its elements lie in memory row by row, and otherwise a copy that does."""
+        """This tensor if its elements lie in memory row by row, and otherwise a copy that does.
+
+        `memory_format` changes no value, and is ignored.
+        """
         return self if self.is_contiguous() else self.clone()
 
     def unfold(self, dimension: int, size: int, step: int) -> Self:

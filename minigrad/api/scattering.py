@@ -3,10 +3,10 @@
 Each whose name ends in `_` touches only the places that it is given.
 """
 
+from __future__ import annotations
+
 import operator
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,18 +16,7 @@ from ..ops.op import ShapeError
 from ..ops.primitives import MANY, Key
 from .indexing import Indexing
 from .operands import Operand
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def _on_a_copy(writer: F) -> F:
-    @wraps(writer)
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return writer(self.clone(), *args, **kwargs)
-
-    method.__name__ = method.__qualname__ = writer.__name__[:-1]
-    method.__doc__ = f"Like `{writer.__name__}`, but returns a changed copy."
-    return cast(F, method)
+from .rule_docs import with_rule
 
 
 class Scattering(Indexing):
@@ -58,22 +47,50 @@ class Scattering(Indexing):
         return self._set_(self._key_along("scatter", dim, index) or ALL, values)
 
     def scatter_add_(self, dim: int, index: Operand, src: Operand) -> Self:
-        """Like `scatter_`, but adds. An index that is repeated counts every time."""
+        """Add `src` at the places that `gather(dim, index)` would read. Repeats all count."""
         return self._add_(*self._scatter_terms(dim, index, src))
 
     def index_add_(self, dim: int, index: Operand, source: Operand, *, alpha: float = 1) -> Self:
         """Add `alpha` times the slices of `source` to the slices at `index` along `dim`."""
         return self._add_(*self._index_terms(dim, index, source, alpha))
 
-    index_fill, index_copy = _on_a_copy(index_fill_), _on_a_copy(index_copy_)
-    masked_scatter, scatter = _on_a_copy(masked_scatter_), _on_a_copy(scatter_)
+    def index_fill(self, dim: int, index: Operand, value: Operand) -> Self:
+        """A copy in which the slices at the vector `index` along `dim` are set to `value`."""
+        return self.clone().index_fill_(dim, index, value)
 
+    def index_copy(self, dim: int, index: Operand, source: Operand) -> Self:
+        """A copy in which the slices at the vector `index` along `dim` are those of `source`."""
+        return self.clone().index_copy_(dim, index, source)
+
+    def masked_scatter(self, mask: Operand, source: Operand) -> Self:
+        """A copy with the elements of `source`, in order, at the places where `mask` is True."""
+        return self.clone().masked_scatter_(mask, source)
+
+    def scatter(self, dim: int, index: Operand, src: Any = None, *, value: Any = None) -> Self:
+        """A copy with `src`, or one `value`, at the places that `gather(dim, index)` would read.
+
+        For `dim=1`, that is `result[i, index[i, j]] = src[i, j]`.
+
+        >>> minigrad.zeros(2, 3).scatter(1, minigrad.tensor([[2], [0]]), 1)
+        tensor([[0., 0., 1.],
+                [1., 0., 0.]])
+        """
+        return self.clone().scatter_(dim, index, src, value=value)
+
+    @with_rule(ops.scatter_add)
     def scatter_add(self, dim: int, index: Operand, src: Operand) -> Self:
-        """Like `scatter_add_`, but returns a changed copy."""
+        """A copy with `src` added at the places that `gather(dim, index)` would read.
+
+        An index that is repeated counts every time.
+
+        >>> minigrad.zeros(3).scatter_add(0, minigrad.tensor([0, 2, 0]), minigrad.ones(3))
+        tensor([2., 0., 1.])
+        """
         return self._added(*self._scatter_terms(dim, index, src))
 
+    @with_rule(ops.scatter_add)
     def index_add(self, dim: int, index: Operand, source: Operand, *, alpha: float = 1) -> Self:
-        """Like `index_add_`, but returns a changed copy."""
+        """A copy with `alpha` times the slices of `source` added at `index` along `dim`."""
         return self._added(*self._index_terms(dim, index, source, alpha))
 
     def _corner(self, src: Operand, index: Operand) -> Self:

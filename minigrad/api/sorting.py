@@ -1,5 +1,7 @@
 """Methods that choose elements by their order, and return their indices too."""
 
+from __future__ import annotations
+
 from numbers import Integral
 from operator import index
 from typing import Any, NamedTuple, Self
@@ -11,6 +13,7 @@ from ..ops.places import along
 from .dims import axis_of, numpy_spelling
 from .operands import copy_to_array
 from .reducing import Reducing
+from .rule_docs import with_rule
 
 
 class Selection(NamedTuple):
@@ -28,12 +31,24 @@ class Sorting(Reducing):
 
     @numpy_spelling
     def argmax(self, dim: int | None = None, keepdim: bool = False) -> Self:
-        """The index of the largest element along `dim`, or in the flattened tensor."""
+        """The index of the largest element along `dim`, or in the flattened tensor.
+
+        With `keepdim`, that dimension stays, with size 1. Of several that tie, it is the first.
+        Indices are int64, and have no gradient.
+
+        >>> scores = minigrad.tensor([[0.1, 0.7, 0.2], [0.9, 0.0, 0.1]])
+        >>> scores.argmax(1)
+        tensor([1, 0])
+        """
         return self._index_of(ordering.argmax, dim, keepdim)
 
     @numpy_spelling
     def argmin(self, dim: int | None = None, keepdim: bool = False) -> Self:
-        """The index of the smallest element along `dim`, or in the flattened tensor."""
+        """The index of the smallest element along `dim`, or in the flattened tensor.
+
+        With `keepdim`, that dimension stays, with size 1. Of several that tie, it is the first.
+        Indices are int64, and have no gradient.
+        """
         return self._index_of(ordering.argmin, dim, keepdim)
 
     def _select_with(self, op: Op, dim: int, **options: Any) -> Selection:
@@ -60,25 +75,44 @@ class Sorting(Reducing):
             return self._reduce(overall, None, keepdim)
         return self._select_with(index_of, dim, keepdims=keepdim)
 
+    @with_rule(ops.amax, pointwise.maximum)
     @numpy_spelling
     def max(self, other: Any = None, keepdim: bool = False, *, dim: Any = None) -> Any:
         """The largest element.
 
-        With a dimension, it returns the largest values along that, and their indices. With another
-        tensor, it returns the larger of each pair of elements.
+        Given a dimension `dim`, it returns the pair `(values, indices)` of the largest along that,
+        and only those elements get a gradient. With `keepdim`, that dimension stays, with size 1.
+        Given a tensor `other`, it is `maximum`.
+
+        >>> x = minigrad.tensor([[1, 5], [4, 2]])
+        >>> x.max()
+        tensor(5)
+        >>> values, indices = x.max(1)
+        >>> values, indices
+        (tensor([5, 4]), tensor([1, 0]))
         """
         return self._extreme((ops.amax, ordering.argmax, pointwise.maximum), other, keepdim, dim)
 
+    @with_rule(ops.amin, pointwise.minimum)
     @numpy_spelling
     def min(self, other: Any = None, keepdim: bool = False, *, dim: Any = None) -> Any:
-        """The smallest element. It takes the same arguments as `max`."""
+        """The smallest element.
+
+        Given a dimension `dim`, it returns the pair `(values, indices)` of the smallest along that,
+        and only those elements get a gradient. With `keepdim`, that dimension stays, with size 1.
+        Given a tensor `other`, it is `minimum`.
+
+        >>> minigrad.tensor([[1, 5], [4, 2]]).min(0).values
+        tensor([1, 2])
+        """
         return self._extreme((ops.amin, ordering.argmin, pointwise.minimum), other, keepdim, dim)
 
     @numpy_spelling
     def median(self, dim: int | None = None, keepdim: bool = False) -> Any:
-        """The median of all elements or, with `dim`, the medians along it and their indices.
+        """The median of all elements or, with `dim`, the `(values, indices)` of those along it.
 
-        Of two middle elements it takes the lower. If any element is NaN, so is the median.
+        Of two middle elements it takes the lower. If any element is NaN, so is the median. With
+        `keepdim`, that dimension stays, with size 1.
         """
         if dim is None:
             return self.flatten()._select_with(ordering.median, 0, keepdims=False).values
@@ -86,17 +120,35 @@ class Sorting(Reducing):
 
     @numpy_spelling
     def argsort(self, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Self:
-        """The indices that would sort the tensor along `dim`. Equal elements keep their order."""
+        """The indices that would sort the tensor along `dim`, from the largest if `descending`.
+
+        Equal elements keep their order, whatever `stable` says.
+
+        >>> minigrad.tensor([30, 10, 20]).argsort()
+        tensor([1, 2, 0])
+        """
         return self._along(ordering.argsort, dim, descending=descending)
 
     @numpy_spelling
     def sort(self, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Selection:
-        """The values sorted along `dim`, and their indices. Equal elements keep their order."""
+        """The pair `(values, indices)`, sorted along `dim`, from the largest if `descending`.
+
+        Equal elements keep their order, whatever `stable` says.
+
+        >>> minigrad.tensor([30, 10, 20]).sort()
+        Selection(values=tensor([10, 20, 30]), indices=tensor([1, 2, 0]))
+        """
         return self._select_with(ordering.argsort, dim, descending=descending)
 
     @numpy_spelling
     def topk(self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Selection:
-        """The `k` largest elements along `dim`, or the smallest, in order, with their indices."""
+        """The `(values, indices)` of the `k` largest elements along `dim`.
+
+        With `largest=False` they are the smallest. They are in order, whatever `sorted` says.
+
+        >>> minigrad.tensor([0.1, 0.6, 0.3]).topk(2)
+        Selection(values=tensor([0.6000, 0.3000]), indices=tensor([1, 2]))
+        """
         if not self._array.ndim:
             return self.sort(dim)
         if not 0 <= k <= self.size(dim):
@@ -104,13 +156,19 @@ class Sorting(Reducing):
         return self._select_with(ordering.argsort, dim, descending=largest, count=index(k))
 
     def kthvalue(self, k: int, dim: int = -1, keepdim: bool = False) -> Selection:
-        """The `k`th smallest element along `dim`, counting from 1, and its index."""
+        """The `(values, indices)` of the `k`th smallest element along `dim`, counting from 1.
+
+        With `keepdim`, that dimension stays, with size 1.
+        """
         if not 1 <= k <= self.size(dim):
             raise IndexError(f"k runs from 1 to {self.size(dim)}, so it cannot be {k}")
         return self._select_with(ordering.kth, dim, keepdims=keepdim, k=index(k))
 
     def mode(self, dim: int = -1, keepdim: bool = False) -> Selection:
-        """The most frequent value along `dim`, and its last index. A tie goes to the smallest."""
+        """The most frequent value along `dim` and its last index, as `(values, indices)`.
+
+        A tie goes to the smallest value. With `keepdim`, that dimension stays, with size 1.
+        """
         return self._select_with(ordering.mode, dim, keepdims=keepdim)
 
     def cummax(self, dim: int) -> Selection:

@@ -1,13 +1,20 @@
 """Rarer methods that work element by element, and NumPy's names for the common ones."""
 
+from __future__ import annotations
+
 import math
 from typing import Self
 
 from ..ops import pointwise as ops
 from ..ops import special
 from .elementwise import Elementwise
-from .methods import fusible_binary, unary
+from .fusible import is_large
+from .methods import fusible_binary
 from .operands import Operand
+from .rule_docs import with_rule
+
+_hypot = fusible_binary(special.hypot)
+_logaddexp = fusible_binary(special.logaddexp)
 
 
 class Special(Elementwise):
@@ -19,11 +26,48 @@ class Special(Elementwise):
     arcsin, arccos = Elementwise.asin, Elementwise.acos
     arctan, arctan2 = Elementwise.atan, Elementwise.atan2
 
-    exp2, erfinv = unary(special.exp2), unary(special.erfinv)
-    asinh = arcsinh = unary(special.asinh)
-    acosh = arccosh = unary(special.acosh)
-    atanh = arctanh = unary(special.atanh)
-    hypot, logaddexp = fusible_binary(special.hypot), fusible_binary(special.logaddexp)
+    @with_rule(special.exp2)
+    def exp2(self) -> Self:
+        """`2 ** self`: two raised to the power of each element."""
+        return self._apply(special.exp2, self)
+
+    @with_rule(special.erfinv)
+    def erfinv(self) -> Self:
+        """The inverse of `erf`, for each element between -1 and 1."""
+        return self._apply(special.erfinv, self)
+
+    @with_rule(special.asinh)
+    def asinh(self) -> Self:
+        """The inverse of `sinh`: `log(self + sqrt(self ** 2 + 1))` for each element."""
+        return self._apply(special.asinh, self)
+
+    @with_rule(special.acosh)
+    def acosh(self) -> Self:
+        """The inverse of `cosh`, for each element of 1 or more. A smaller one gives NaN."""
+        return self._apply(special.acosh, self)
+
+    @with_rule(special.atanh)
+    def atanh(self) -> Self:
+        """The inverse of `tanh`, for each element between -1 and 1."""
+        return self._apply(special.atanh, self)
+
+    @with_rule(special.hypot)
+    def hypot(self, other: Operand) -> Self:
+        """`sqrt(self ** 2 + other ** 2)`, the hypotenuse, computed without overflow."""
+        other = self._leading(other, (self,))
+        if is_large(self._array.size):
+            return _hypot(self, other)
+        return self._apply(special.hypot, self, other)
+
+    @with_rule(special.logaddexp)
+    def logaddexp(self, other: Operand) -> Self:
+        """`log(exp(self) + exp(other))`, without overflow. It adds log-probabilities."""
+        other = self._leading(other, (self,))
+        if is_large(self._array.size):
+            return _logaddexp(self, other)
+        return self._apply(special.logaddexp, self, other)
+
+    arcsinh, arccosh, arctanh = asinh, acosh, atanh
 
     def __lshift__(self, other: Operand) -> Self:
         return self * self._apply(ops.pow, 2, other)
@@ -31,10 +75,12 @@ class Special(Elementwise):
     def __rshift__(self, other: Operand) -> Self:
         return self // self._apply(ops.pow, 2, other)
 
+    @with_rule(special.fmod)
     def fmod(self, other: Operand) -> Self:
-        """The remainder of a division. Unlike `%`, it has the sign of this tensor."""
+        """The remainder of `self / other`. Unlike `%`, it has the sign of `self`."""
         return self._divided(special.fmod, self, self._leading(other, (self,)))
 
+    @with_rule(special.frac)
     def frac(self) -> Self:
         """The fractional part of each element, with its sign."""
         return self._apply(special.frac, self) if self.is_floating_point() else self - self
@@ -44,6 +90,7 @@ class Special(Elementwise):
         p = self if eps is None else self.clamp(eps, 1 - eps)
         return (p / (1 - p)).log()
 
+    @with_rule(special.xlogy)
     def xlogy(self, other: Operand) -> Self:
         """`self * log(other)`, which is taken to be 0 wherever `self` is 0."""
         return self._apply(special.xlogy, self, self._leading(other, (self,)))

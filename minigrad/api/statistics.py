@@ -1,5 +1,7 @@
 """Methods that describe data: quantiles, counts, histograms and covariances."""
 
+from __future__ import annotations
+
 import math
 from itertools import compress
 from typing import Any, NamedTuple, Self
@@ -18,18 +20,26 @@ from .operands import Operand
 
 
 class Histogram(NamedTuple):
+    """The result of `histogram`."""
+
     hist: Any
     bin_edges: Any
 
 
 class Statistics(Matrices):
     def nansum(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        """The sum, with each NaN taken as 0."""
+        """The sum of all elements, or the sums along `dim`, with each NaN taken as 0.
+
+        With `keepdim`, the reduced dimensions stay, with size 1.
+        """
         numbers = self if all_finite(self._array) else self.masked_fill(self.isnan(), 0)
         return numbers.sum(dim, keepdim)
 
     def nanmean(self, dim: Dims = None, keepdim: bool = False) -> Self:
-        """The mean of the elements that are not NaN."""
+        """The mean of the elements that are not NaN: of all of them, or along `dim`.
+
+        With `keepdim`, the reduced dimensions stay, with size 1.
+        """
         return self.nansum(dim, keepdim) / (self == self).sum(dim, keepdim)
 
     def dist(self, other: Operand, p: float = 2) -> Self:
@@ -44,9 +54,14 @@ class Statistics(Matrices):
         *,
         interpolation: str = "linear",
     ) -> Self:
-        """The value below which the fraction `q` of the elements lie.
+        """The value below which the fraction `q` of the elements lie: of all, or along `dim`.
 
-        If `q` has several fractions, they make the first dimension of the result.
+        If `q` has several fractions, they make the first dimension of the result. Between two
+        elements, `interpolation` is "linear", "lower", "higher", "nearest" or "midpoint". With
+        `keepdim`, that dimension stays, with size 1.
+
+        >>> minigrad.tensor([1.0, 2.0, 3.0, 4.0]).quantile(0.5)
+        tensor(2.5000)
         """
         rows = (self.flatten() if dim is None else self.movedim(dim, -1)).sort().values
         fractions = self._as_dtype(q, self.dtype)
@@ -74,20 +89,31 @@ class Statistics(Matrices):
         return_counts: bool = False,
         dim: int | None = None,
     ) -> Any:
-        """The distinct values, or slices along `dim`, always sorted. They have no gradient."""
+        """The distinct values, or slices along `dim`, in order whatever `sorted` says.
+
+        `return_inverse` adds each element's index among them, and `return_counts` how often each
+        occurs. They have no gradient.
+
+        >>> minigrad.tensor([3, 1, 3]).unique(return_counts=True)
+        (tensor([1, 3]), tensor([1, 2]))
+        """
         axis = None if dim is None else axis_of(dim, self.ndim)
         values, inverse, counts = np.unique(
             self._values(), False, True, True, axis, equal_nan=False
         )
-        inverse, counts = (
-            as_int64(inverse).reshape(self.shape if dim is None else -1),
-            as_int64(counts),
-        )
+        inverse = as_int64(inverse).reshape(self.shape if dim is None else -1)
+        counts = as_int64(counts)
         found = list(compress([values, inverse, counts], [True, return_inverse, return_counts]))
         return tuple(map(self._operand, found)) if len(found) > 1 else self._operand(values)
 
     def bincount(self, weights: Operand | None = None, minlength: int = 0) -> Self:
-        """How often each integer from 0 up occurs in this vector, or the sum of its `weights`."""
+        """How often each integer from 0 up occurs in a vector, or the sum of its `weights`.
+
+        The result has at least `minlength` elements.
+
+        >>> minigrad.tensor([0, 2, 2]).bincount(minlength=4)
+        tensor([1, 0, 2, 0])
+        """
         places = self._array
         length = max(minlength, int(np.max(places)) + 1 if places.size else 0)
         if weights is not None:
@@ -100,7 +126,12 @@ class Statistics(Matrices):
     def histogram(
         self, bins: Any = 100, *, range: Any = None, weight: Any = None, density: bool = False
     ) -> Histogram:
-        """The count in each bin, and the bins' edges. They have no gradient."""
+        """The pair `(hist, bin_edges)`: the count in each bin, and the edges. There is no gradient.
+
+        `bins` is the edges, or a number of equal bins over `range`, a (low, high) that defaults to
+        the data's own. Each element counts with its `weight`, if given. With `density`, the counts
+        are scaled to an area of 1.
+        """
         values = self._values()
         weights = None if weight is None else self._operand(weight)._values()
         found = np.histogram(values, np.asarray(bins)[()], range, density, weights)
@@ -120,7 +151,10 @@ class Statistics(Matrices):
         return self._as_dtype(counts, self.dtype if self.is_floating_point() else dtypes.default)
 
     def cov(self, *, correction: int = 1) -> Self:
-        """The covariance matrix. Each row is a variable, and each column an observation."""
+        """The covariance matrix. Each row is a variable, and each column an observation.
+
+        The sums are divided by the number of observations minus `correction`.
+        """
         if self.ndim not in (1, 2):
             raise ShapeError(f"cov takes a vector or a matrix, not shape {self.shape}")
         centred = self - self.mean(-1, True)

@@ -1,6 +1,6 @@
 """Gradients on demand, ops of your own, and ways to check them."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..on_demand import on_demand
 from ..ops.op import Op
@@ -9,18 +9,25 @@ from .own_op import apply
 from .passes import backward, grad
 
 if TYPE_CHECKING:
+    from ..core.grad_mode import *  # noqa: F403
     from . import functional
     from .anomaly import AnomalyError, detect_anomaly, set_detect_anomaly
     from .central_differences import GradcheckError, gradcheck, gradgradcheck
     from .failing_inputs import check_op
 
-__getattr__, __dir__ = on_demand(
-    globals(),
-    anomaly="AnomalyError detect_anomaly set_detect_anomaly",
-    central_differences="GradcheckError gradcheck gradgradcheck",
-    functional="functional",
-    failing_inputs="check_op",
-)
+    # These, and the switches of grad mode, are added by `compat/paths.py`.
+    Variable: Any
+    variable: Any
+    grad_mode: Any
+else:  # A checker that saw this `__getattr__` would accept any name.
+    __getattr__, __dir__ = on_demand(
+        globals(),
+        anomaly="AnomalyError detect_anomaly set_detect_anomaly",
+        central_differences="GradcheckError gradcheck gradgradcheck",
+        functional="functional",
+        failing_inputs="check_op",
+    )
+
 __all__ = [
     "AnomalyError",
     "detect_anomaly",

@@ -29,7 +29,10 @@ class AnomalyError(RuntimeError):
 
 
 class set_detect_anomaly:
-    """Switch `detect_anomaly` on or off for this thread: at once, or for a `with` block."""
+    """Switch `detect_anomaly` on or off for this thread: at once, or for a `with` block.
+
+    It is on if both `mode` and `check_nan` are True.
+    """
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
         self._entered = _observe(mode and check_nan)
@@ -45,7 +48,8 @@ class set_detect_anomaly:
 def detect_anomaly(check_nan: bool = True) -> Iterator[None]:
     """Raise AnomalyError at the first op that makes a NaN or an infinity, forward or backward.
 
-    An infinity that the program supplies itself, as a mask does, may be passed on.
+    Use it as a `with` block around both passes. An infinity that the program supplies itself, as a
+    mask does, may be passed on. With `check_nan=False` it does nothing.
     """
     with set_detect_anomaly(True, check_nan):
         yield

@@ -28,10 +28,15 @@ def gradcheck(
     rtol: float = 1e-3,
     raise_exception: bool = True,
 ) -> bool:
-    """Check the gradient of `func(*inputs)` against central differences.
+    """Check the gradient of `func(*inputs)` against central differences, of the step `eps`.
 
-    Each input that requires a gradient is checked, and must be float64. Returns True, or raises
-    GradcheckError; with `raise_exception=False`, it returns False instead.
+    Each input that requires a gradient is checked, and must be float64. The two may differ by
+    `atol + rtol * abs(difference)`. Returns True, or raises GradcheckError; with
+    `raise_exception=False`, it returns False instead.
+
+    >>> x = minigrad.randn(3, dtype=minigrad.float64, requires_grad=True)
+    >>> minigrad.autograd.gradcheck(lambda x: x.tanh() * x, x)
+    True
     """
     inputs = as_list(inputs)
     names = [f"input {position}" for position in range(len(inputs))]
@@ -48,7 +53,11 @@ def gradgradcheck(
     rtol: float = 1e-3,
     raise_exception: bool = True,
 ) -> bool:
-    """Check second derivatives: `gradcheck` of the backward pass of `func`."""
+    """Check second derivatives: `gradcheck` of the backward pass of `func(*inputs)`.
+
+    That pass starts from `grad_outputs`, which are random by default. `eps`, `atol`, `rtol` and
+    `raise_exception` are those of `gradcheck`.
+    """
     inputs = as_list(inputs)
     with enable_grad():
         given = _upstream(_results(func, inputs)) if grad_outputs is None else grad_outputs

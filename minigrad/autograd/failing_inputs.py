@@ -28,12 +28,15 @@ def check_op(
     order: int = 2,
     examples: int = 50,
 ) -> bool:
-    """Check an Op, a Function or any function of Tensors, on inputs that Hypothesis draws.
+    """Check `op`, which is an Op, a Function or any function of Tensors, on many inputs.
 
-    Returns True, or raises GradcheckError with the smallest failing input that could be found.
+    Returns True, or raises GradcheckError with the smallest failing input among the `examples`
+    that Hypothesis draws and shrinks.
+
     `domain` is the (low, high) of the values, for all inputs or for each. The inputs have any
     shapes that broadcast together, unless `shapes` lists them, or gives a pattern for their last
-    dimensions such as "(m,k),(k,n)". With `order=1`, second derivatives are left out.
+    dimensions such as "(m,k),(k,n)", which is also tried with a batch in front. With `order=1`,
+    second derivatives are left out.
     """
     from hypothesis import Phase, errors, find, settings
 

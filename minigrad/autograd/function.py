@@ -66,25 +66,46 @@ class Function:
 
     Subclass this with static `forward(ctx, *inputs)` and `backward(ctx, *gradients)` methods, then
     call `apply(*inputs)`.
+
+    >>> class StraightThrough(minigrad.autograd.Function):
+    ...     @staticmethod
+    ...     def forward(ctx, x):
+    ...         return x.round()
+    ...     @staticmethod
+    ...     def backward(ctx, g):
+    ...         return g
+    >>> x = minigrad.tensor(0.7, requires_grad=True)
+    >>> StraightThrough.apply(x).backward()
+    >>> x.grad
+    tensor(1.)
     """
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:
-        """Compute the outputs. Nothing in here is recorded, so it may use any library."""
+        """Compute the outputs from `args`, which are `ctx` and the inputs.
+
+        Nothing in here is recorded, so it may use any library.
+        """
         raise NotImplementedError("a Function needs a static forward(ctx, *inputs) method")
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        """Define this to save what backward needs, and `forward` takes no `ctx`."""
+        """Save in `ctx` what backward needs of `inputs` and `output`.
+
+        If you define this, `forward` takes no `ctx`.
+        """
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
-        """From a gradient for each output, return one for each input, or None."""
+        """From `gradients`, one for each output, return one for each input, or None.
+
+        `ctx` holds what `forward` has saved.
+        """
         raise NotImplementedError("a Function needs a static backward(ctx, *gradients) method")
 
     @classmethod
     def apply(cls, *inputs: Any) -> Any:
-        """Run `forward`, and record the call in the graph if an input requires a gradient."""
+        """Run `forward` on `inputs`, and record the call if one of them requires a gradient."""
         parents = [parent_of(x) if isinstance(x, Tensor) else None for x in inputs]
         tracked = [parent is not None for parent in parents]
         if any(isinstance(x, list | tuple) and any(map(_is_tracked, x)) for x in inputs):

@@ -18,10 +18,15 @@ from .tangents import graph_jvp, vector_for
 def jacobian(
     func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
 ) -> Any:
-    """The derivative of each output element by each input element.
+    """The derivative of each element of `func(inputs)` by each element of `inputs`.
 
     Its shape is the output's followed by the input's. Tuples of outputs or inputs give tuples,
-    indexed [output][input]. `vectorize` cannot change the result, and is ignored.
+    indexed [output][input]. With `create_graph`, the result can be differentiated. `vectorize`
+    cannot change the result, and is ignored.
+
+    >>> minigrad.autograd.functional.jacobian(minigrad.square, minigrad.tensor([1.0, 3.0]))
+    tensor([[2., 0.],
+            [0., 6.]])
     """
     variables = _variables(inputs, create_graph)
 
@@ -49,7 +54,11 @@ def _blocks(output: Tensor, variables: list[Tensor], create_graph: bool) -> list
 def hessian(
     func: Callable[..., Any], inputs: Any, create_graph: bool = False, *, vectorize: bool = False
 ) -> Any:
-    """The second derivatives of a function that returns one number: its gradient's Jacobian."""
+    """The second derivatives at `inputs` of `func`, which returns one number.
+
+    This is the `jacobian` of its gradient, and has the input's shape twice over. With
+    `create_graph`, the result can be differentiated. `vectorize` is ignored.
+    """
     as_tuple = isinstance(inputs, tuple)
     return jacobian(lambda *xs: _with_gradient(func, xs, as_tuple)[1], inputs, create_graph)
 
@@ -70,9 +79,10 @@ def vjp(
     create_graph: bool = False,
     strict: bool = False,
 ) -> tuple[Any, Any]:
-    """The function's result, and `v` times its Jacobian. `v` is shaped like the result.
+    """The result of `func` at `inputs`, and `v` times its Jacobian. `v` is shaped like the result.
 
-    With `strict`, a derivative that is 0 because nothing links its two ends is an error.
+    With `create_graph`, the result can be differentiated. With `strict`, a derivative that is 0
+    because nothing links its two ends is an error.
     """
     variables = _variables(inputs, create_graph)
     result = func(*variables)
@@ -90,7 +100,11 @@ def jvp(
     create_graph: bool = False,
     strict: bool = False,
 ) -> tuple[Any, Any]:
-    """The function's result, and its Jacobian times `v`. `v` is shaped like the inputs."""
+    """The result of `func` at `inputs`, and its Jacobian times `v`. `v` is shaped like the inputs.
+
+    With `create_graph`, the result can be differentiated. With `strict`, a derivative that is 0
+    because nothing links its two ends is an error.
+    """
     variables = _variables(inputs, create_graph)
     seeds = dict(zip(map(source_of, variables), _vectors(v, variables)))
     result = func(*variables)
@@ -107,7 +121,12 @@ def hvp(
     create_graph: bool = False,
     strict: bool = False,
 ) -> tuple[Any, Any]:
-    """The function's result, which must be a single number, and its Hessian times `v`."""
+    """The result of `func` at `inputs`, which must be a single number, and its Hessian times `v`.
+
+    `v` is shaped like the inputs. A Hessian is symmetric, so `vhp` is the same. With
+    `create_graph`, the result can be differentiated. With `strict`, a derivative that is 0 because
+    nothing links its two ends is an error.
+    """
     results = []
 
     def gradient(*variables: Tensor) -> Any:

@@ -1,5 +1,7 @@
 """Running an Op of the user's own, with the checks that the built-in ones do not need."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,14 @@ from ..ops.op import Op
 
 
 def apply(op: Op, *operands: Any, **options: Any) -> Tensor:
-    """Run `op` on Tensors, arrays or numbers, and record it in the graph."""
+    """Run `op` on `operands`, which are Tensors, arrays or numbers, and record it in the graph.
+
+    `options` go to the keyword-only arguments of the op's forward function.
+
+    >>> cube = minigrad.autograd.Op("cube", lambda x: x**3, x=lambda g, x: g * 3 * x**2)
+    >>> minigrad.autograd.apply(cube, minigrad.tensor(2.0, requires_grad=True))
+    tensor(8., grad_fn=<CubeBackward>)
+    """
     if op.inputs and len(operands) != len(op.inputs):
         raise TypeError(f"{op.name} takes the inputs {op.inputs}, but got {len(operands)}")
     options = op.defaults | options

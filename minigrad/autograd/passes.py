@@ -1,5 +1,7 @@
 """Starting a backward pass from several results, or towards some inputs alone."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,7 +16,13 @@ def backward(
     create_graph: bool = False,
     inputs: Tensor | Iterable[Tensor] | None = None,
 ) -> None:
-    """Add the gradient of `tensors` to the `.grad` of every leaf, or of `inputs` alone."""
+    """Add the gradient of `tensors` to the `.grad` of every leaf, or of `inputs` alone.
+
+    This is `Tensor.backward` for several results in one pass. `grad_tensors` has the gradient to
+    start from for each, which a single number does not need. `retain_graph` keeps the saved values
+    for another pass. `create_graph` records the pass itself, so that its gradients can be
+    differentiated.
+    """
     starts = _starts(tensors, grad_tensors, create_graph)
     engine.backward(starts, retain_graph, create_graph, inputs)
 
@@ -30,7 +38,20 @@ def grad(
     *,
     materialize_grads: bool = False,
 ) -> list[Any]:
-    """The gradient of `outputs` with respect to each input. No `.grad` changes."""
+    """The gradient of `outputs` with respect to each of `inputs`, as a list. No `.grad` changes.
+
+    `grad_outputs` has the gradient to start from for each output, which a single number does not
+    need. `retain_graph` keeps the saved values for another pass. `create_graph` records the pass
+    itself, so that its gradients can be differentiated.
+
+    An input that the outputs do not depend on is an error. With `allow_unused` it gets None, and
+    with `materialize_grads` zeros. `only_inputs` must stay True.
+
+    >>> x = minigrad.tensor(2.0, requires_grad=True)
+    >>> (slope,) = minigrad.autograd.grad(x**3, x, create_graph=True)
+    >>> slope.item(), minigrad.autograd.grad(slope, x)
+    (12.0, [tensor(12.)])
+    """
     if not only_inputs:
         raise ValueError("grad never changes a `.grad`: for that, use backward()")
     tensors = _listed(inputs)

@@ -19,7 +19,7 @@ __all__ = ["set_memory_limit", "set_stance"]
 
 
 def set_memory_limit(nbytes: int) -> None:
-    """Set how many bytes compiled programs may keep between calls, which is 1 GiB at first.
+    """Let compiled programs keep `nbytes` of memory between calls, which is 1 GiB at first.
 
     Past the limit, the programs that were used longest ago are dropped, and are built again when
     they are needed. There is always room for three programs of the size of the largest.

@@ -38,12 +38,14 @@ def compile(  # type: ignore[misc]
     isolate_recompiles: bool = False,
     shapes_spec: Any = None,
 ) -> Any:
-    """Make a function of tensors, such as a whole training step, run as fused machine code.
+    """Make `model`, a module or a function such as a whole training step, run as machine code.
 
     It gives the eager results, to rounding, or raises a CompileError that names the cause. With
-    `fullgraph`, a call that would fall back to the eager engine raises one too. With `disable`,
-    the function is returned as it is. The other arguments tune PyTorch's compiler, and change
-    nothing here.
+    `fullgraph`, a call that would fall back to the eager engine raises one too. With `disable`, the
+    function is returned as it is.
+
+    `dynamic`, `backend`, `mode`, `options`, `name`, `recompile_limit`, `isolate_recompiles` and
+    `shapes_spec` tune PyTorch's compiler, and change nothing here.
     """
     if mode is not None and mode not in _MODES:
         raise RuntimeError(f"mode must be one of {', '.join(_MODES)}, but is {mode!r}")

@@ -1,5 +1,7 @@
 """`minigrad.scan`."""
 
+from __future__ import annotations
+
 import itertools
 import operator
 from collections.abc import Callable
@@ -32,6 +34,9 @@ def scan(
     `reverse`, the loop starts at the last row.
 
     Gradients reach `init`, `xs` and all that `f` closes over. A long loop runs as machine code.
+
+    >>> minigrad.scan(lambda total, x: (total + x, total), minigrad.tensor(0), minigrad.arange(4))
+    (tensor(6), tensor([0, 0, 1, 3]))
     """
     carry, inputs = _tensors(tree_leaves(init)), _tensors(tree_leaves(xs))
     rows = range(_length(inputs, length))[:: -1 if reverse else 1]

@@ -14,9 +14,10 @@ def is_compiling() -> bool:
 
 
 class set_stance(ContextDecorator):
-    """With "force_eager", compiled functions, large layers and optimizers all run as plain NumPy.
+    """Switch compiling off with the `stance` "force_eager", or on again with "default".
 
-    It holds for every thread: at once, for a `with` block, or as a decorator.
+    When it is off, compiled functions, large layers and optimizers all run as plain NumPy. It holds
+    for every thread: at once, for a `with` block, or as a decorator.
     """
 
     def __init__(self, stance: str = "default") -> None:

@@ -42,8 +42,9 @@ class Node(Source):
     # After `retain_grad`, a weak reference to the result.
     retained: Callable[[], Any] | None = None
 
-    # Drawing meets the engine here. Only `study` reads these three.
+    # Drawing meets the engine here. Only `study` reads these four.
     label: str | None = None  # The user's name for the result.
+    part: str | None = None  # A layer's name for it, such as "forget_gate".
     scope: Any = None  # The calls of modules and functions that returned it.
     made_in_backward = False
 

@@ -1,9 +1,16 @@
 """Dtypes, which are NumPy's, and PyTorch's rule for mixing them."""
 
+from __future__ import annotations
+
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
+
+__all__ = [
+    "finfo", "float16", "float32", "float64", "get_default_dtype", "iinfo", "int8", "int16",
+    "int32", "int64", "set_default_dtype", "uint8", "uint16",
+]  # fmt: skip
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -41,7 +48,7 @@ def get_default_dtype() -> DType:
 
 
 def set_default_dtype(d: Any) -> None:
-    """Choose the dtype of Python's floats, of new layers, and of `zeros`, `randn` and so on."""
+    """Make `d` the dtype of Python's floats, of new layers, and of `zeros`, `randn` and so on."""
     global default
     if supported(d).kind != "f":
         raise TypeError(f"the default dtype must be a float, not {supported(d)}")
@@ -49,12 +56,12 @@ def set_default_dtype(d: Any) -> None:
 
 
 def finfo(type: Any = None) -> Any:
-    """The limits of a float dtype, such as `eps` and `max`."""
+    """The limits of the float dtype `type`, such as `eps` and `max`."""
     return np.finfo(default if type is None else type)
 
 
 def iinfo(type: Any) -> Any:
-    """The limits of an integer dtype: `min` and `max`."""
+    """The limits of the integer dtype `type`: `min` and `max`."""
     return np.iinfo(type)
 
 

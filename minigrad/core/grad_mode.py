@@ -1,5 +1,7 @@
 """Switching the recording of a graph off and on."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable, Generator
 from functools import wraps
@@ -7,12 +9,14 @@ from typing import Any, ParamSpec, TypeVar
 
 from .modes import mode as _mode
 
+__all__ = ["enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
 class set_grad_enabled:
-    """Switch recording on or off: at once, for a `with` block, or as a decorator."""
+    """Switch recording on or off, by `mode`: at once, for a `with` block, or as a decorator."""
 
     def __init__(self, mode: bool) -> None:
         self.before = [_mode.recording]
@@ -52,7 +56,16 @@ class set_grad_enabled:
 
 
 class no_grad(set_grad_enabled):
-    """Record no graph inside this block or decorated function."""
+    """Record no graph inside this `with` block, or in this decorated `function`.
+
+    Use it to evaluate a model, which then takes less memory, and to update weights by hand.
+
+    >>> w = minigrad.ones(2, requires_grad=True)
+    >>> with minigrad.no_grad():
+    ...     w -= 0.5
+    >>> w
+    tensor([0.5000, 0.5000], requires_grad=True)
+    """
 
     enabled = False
 
@@ -68,7 +81,7 @@ class no_grad(set_grad_enabled):
 
 
 class enable_grad(no_grad):
-    """Record a graph again, inside `no_grad`."""
+    """Record a graph again inside `no_grad`, for a `with` block or a decorated `function`."""
 
     enabled = True
 

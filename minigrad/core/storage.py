@@ -17,6 +17,7 @@ class Storage:
     saved = False  # Whether a node has kept any of it since NumPy was last given it.
     sharing: Any = None  # True while NumPy can write to it unseen: see `sharing.py`.
     label: Any = None  # For `study`: a name and its array, since a graph keeps no constant Tensor.
+    part: str | None = None  # For `study`: a layer's name for a constant that it computed.
 
     def touch(self) -> None:
         """Note that the memory is being written now."""

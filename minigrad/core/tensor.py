@@ -150,6 +150,11 @@ class Tensor(Source, DuckArray):
         `gradient` is the gradient to start from, which is needed unless this is a single number.
         `retain_graph` keeps the saved values for another pass. `create_graph` records the pass
         itself, so its gradients can be differentiated. With `inputs`, only those get a `.grad`.
+
+        >>> x = minigrad.tensor(3.0, requires_grad=True)
+        >>> (x * x).backward()
+        >>> x.grad
+        tensor(6.)
         """
         start = self._start(gradient, create_graph)
         backward([(self, start)], retain_graph, create_graph, inputs)

@@ -149,7 +149,15 @@ def named_after(func: Function) -> Callable[[Function], Function]:
 
 
 def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
-    """The function's result, and a function from its gradient to a tuple of those of `primals`."""
+    """Reverse mode: `func(*primals)`, and a function that gives vector-Jacobian products there.
+
+    That function takes a gradient of the result, and returns a tuple of the gradients of `primals`.
+    With `has_aux`, `func` returns (result, aux), and aux comes third.
+
+    >>> y, vjp_at_x = minigrad.func.vjp(minigrad.square, minigrad.tensor([1.0, 3.0]))
+    >>> vjp_at_x(minigrad.tensor([1.0, 10.0]))
+    (tensor([ 2., 60.]),)
+    """
     call = RecordedCall(func, primals, has_aux)
     return call.result, call.pullback, *call.extras
 
@@ -157,7 +165,14 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
 def jvp(
     func: Function, primals: Any, tangents: Any, *, strict: bool = False, has_aux: bool = False
 ) -> tuple[Any, ...]:
-    """The function's result, and how fast it changes as `primals` move along `tangents`."""
+    """Forward mode: `func(*primals)`, and how fast it changes as `primals` move along `tangents`.
+
+    Both are tuples, of the same shapes. With `strict`, a result that does not depend on the primals
+    is an error. With `has_aux`, `func` returns (result, aux), and aux comes third.
+
+    >>> minigrad.func.jvp(minigrad.square, (minigrad.tensor(3.0),), (minigrad.tensor(1.0),))
+    (tensor(9.), tensor(6.))
+    """
     if not isinstance(primals, tuple) or not isinstance(tangents, tuple):
         raise TypeError("jvp takes its primals and tangents as tuples, as in jvp(f, (x,), (v,))")
     call = RecordedCall(func, primals, has_aux)
@@ -167,13 +182,19 @@ def jvp(
 
 
 def linearize(func: Function, *primals: Any) -> tuple[Any, Function]:
-    """The function's result, and its `jvp` at `primals` as a function of the tangents alone."""
+    """`func(*primals)`, and its `jvp` there as a function of the tangents alone.
+
+    `func` runs only once, however many tangents are tried.
+    """
     call = RecordedCall(func, primals, has_aux=False)
     return call.result, call.pushforward
 
 
 def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """Like `grad`, but it gives (gradient, value), or (gradient, (value, aux))."""
+    """The function that gives (gradient, value) of `func`, for the arguments at `argnums`.
+
+    With `has_aux`, `func` returns (value, aux) and the new function (gradient, (value, aux)).
+    """
 
     @named_after(func)
     def transformed(*args: Any, **kwargs: Any) -> Any:
@@ -197,7 +218,14 @@ def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) 
 def grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """The function that gives the gradient of `func` with respect to the arguments at `argnums`.
 
-    With `has_aux`, `func` returns (value, aux) and the new function (gradient, aux).
+    `func` returns a single number. An argument may be a tensor, or a dict, list or tuple of them,
+    and its gradient has the same form. With `has_aux`, `func` returns (value, aux) and the new
+    function (gradient, aux).
+
+    >>> from minigrad.func import grad
+    >>> x = minigrad.tensor(2.0)
+    >>> grad(lambda x: x**3)(x), grad(grad(lambda x: x**4))(x)
+    (tensor(12.), tensor(48.))
     """
     with_value = grad_and_value(func, argnums, has_aux)
 

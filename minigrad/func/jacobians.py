@@ -19,10 +19,15 @@ from .mapping import check_randomness, chunks, vmap
 def jacrev(
     func: Function, argnums: Argnums = 0, *, has_aux: bool = False, chunk_size: int | None = None
 ) -> Function:
-    """The Jacobian by reverse mode, whose cost grows with the size of the result.
+    """The function that gives the Jacobian of `func`, for the arguments at `argnums`.
 
-    Each block has the result's shape followed by the argument's. `chunk_size` bounds how many
-    rows are computed at once.
+    It uses reverse mode, whose cost grows with the size of the result. Each block has the result's
+    shape followed by the argument's. `chunk_size` bounds how many rows are computed at once. With
+    `has_aux`, `func` returns (result, aux) and the new function (Jacobian, aux).
+
+    >>> minigrad.func.jacrev(lambda x: x.cumsum(0))(minigrad.ones(2))
+    tensor([[1., 0.],
+            [1., 1.]])
     """
 
     def rows(call: RecordedCall) -> list[list[Tensor]]:
@@ -34,9 +39,11 @@ def jacrev(
 def jacfwd(
     func: Function, argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "error"
 ) -> Function:
-    """The Jacobian by forward mode, whose cost grows with the size of the arguments.
+    """The function that gives the Jacobian of `func`, for the arguments at `argnums`.
 
-    Its columns share any random numbers that `func` draws, unless `randomness` is "different".
+    It uses forward mode, whose cost grows with the size of the arguments. Its columns share any
+    random numbers that `func` draws, unless `randomness` is "different". With `has_aux`, `func`
+    returns (result, aux) and the new function (Jacobian, aux).
     """
     check_randomness(randomness)
     if randomness == "different":
@@ -50,7 +57,12 @@ def jacfwd(
 
 
 def hessian(func: Function, argnums: Argnums = 0) -> Function:
-    """The second derivatives: the Jacobian of the gradient."""
+    """The function that gives the second derivatives of `func`, for the arguments at `argnums`.
+
+    >>> minigrad.func.hessian(lambda x: x[0] * x[1] ** 2)(minigrad.tensor([1.0, 3.0]))
+    tensor([[0., 6.],
+            [6., 2.]])
+    """
     # That matrix is square, so forward mode would save nothing, and must transpose its rules first.
     return jacrev(jacrev(func, argnums), argnums)
 

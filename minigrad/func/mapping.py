@@ -25,8 +25,13 @@ def vmap(
     """The function that applies `func` to each slice of its arguments, and stacks the results.
 
     `in_dims` and `out_dims` say which dimension runs through the examples, for all or for each,
-    with None for a value that they share. Keyword arguments are shared. Random numbers are an
-    "error", "same" for all examples or "different" for each.
+    with None for a value that they share. Keyword arguments are shared. By `randomness`, random
+    numbers are an "error", the "same" for all examples or "different" for each. `chunk_size` bounds
+    how many examples are computed at once.
+
+    >>> rows, weights = minigrad.tensor([[1, 2], [3, 4]]), minigrad.tensor([10, 1])
+    >>> minigrad.vmap(minigrad.dot, in_dims=(0, None))(rows, weights)
+    tensor([12, 34])
     """
     check_randomness(randomness)
     if randomness == "same" and chunk_size is not None:

@@ -18,10 +18,15 @@ def functional_call(
     tie_weights: bool = True,
     strict: bool = False,
 ) -> Any:
-    """Call `module` with the given tensors in place of its own, which it has back afterwards.
+    """Call `module(*args, **kwargs)` with other tensors in place of its own, for this one call.
 
-    With `tie_weights`, a tensor that the module holds under several names is replaced under all.
-    With `strict`, every parameter and buffer must be given.
+    `parameter_and_buffer_dicts` is a dict of them by name, or several dicts. With `tie_weights`, a
+    tensor that the module holds under several names is replaced under all. With `strict`, every
+    parameter and buffer must be given.
+
+    >>> weights = {"weight": minigrad.ones(1, 2), "bias": minigrad.zeros(1)}
+    >>> minigrad.func.functional_call(nn.Linear(2, 1), weights, minigrad.tensor([3.0, 4.0]))
+    tensor([7.])
     """
     if not isinstance(module, Module):
         raise TypeError(f"functional_call takes a module first, not a {type(module).__name__}")
@@ -94,7 +99,7 @@ def _like(old: Tensor | None, new: Any) -> Tensor | None:
 
 
 def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """The parameters and the buffers of similar modules, stacked, to `vmap` over."""
+    """The parameters and the buffers of similar `models`, as two dicts of stacks to `vmap` over."""
     if len({(type(model), model.training, *model.state_dict()) for model in models}) != 1:
         raise ValueError("the models must be of one class, in one mode, with the same tensors")
 

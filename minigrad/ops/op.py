@@ -11,6 +11,8 @@ differentiates a whole program by calling these rules, from the last op back to 
 Ops work on plain arrays and know nothing of Tensors, which `core/tensor.py` adds.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
@@ -35,6 +37,10 @@ class Op:
         ...        any input or option of `forward`
 
     So a rule's signature also tells the engine which values must not change before backward.
+
+    `name` labels the op in graphs and errors. With `floats`, integer inputs become floats first.
+    `saves` says that an option may hold an array, which backward should let go of. `hint` is what
+    to tell the user when the shapes do not fit.
     """
 
     def __init__(
@@ -43,9 +49,9 @@ class Op:
         forward: Callable[..., Any],
         /,
         *,
-        floats: bool = False,  # Integer inputs become floats first.
-        saves: bool = False,  # An option may hold an array, which backward should let go of.
-        hint: str = "",  # What to tell the user when the shapes do not fit.
+        floats: bool = False,
+        saves: bool = False,
+        hint: str = "",
         **rules: Callable[..., Any],
     ) -> None:
         if not hasattr(forward, "__code__"):
@@ -71,7 +77,7 @@ class Op:
         self.saves = saves or bool(self.saved_places)
 
     def run(self, inputs: list[Any], options: dict[str, Any]) -> Any:
-        """Compute the result. An infinity or a NaN is a value like any other, so NumPy is quiet."""
+        """Call `forward` on `inputs` and `options`, with no warning of an infinity or a NaN."""
         try:
             if options:
                 return QUIET.copy().run(self.forward, *inputs, **options)
@@ -79,8 +85,8 @@ class Op:
         except ValueError as error:
             raise shape_error(self.name, self.hint, inputs, options, error) from error
 
-    def rule_for(self, position: int) -> "Rule":
-        """The rule that gives the gradient of the input at this position."""
+    def rule_for(self, position: int) -> Rule:
+        """The rule that gives the gradient of the input at this `position`."""
         return self.rules[position if self.inputs else 0]
 
     def __repr__(self) -> str:
