@@ -133,7 +133,7 @@ class Module:
             inputs = constants_among(args) if mode.trace is None else ()
             for node in nodes_since(began, result):
                 node.scope = (ref(self), began, node.scope, inputs)
-        elif result is None:
+        elif result is None and (args or kwargs):  # With no input, it is called for its effect.
             mistakes.warn_of_no_result(self)
         return result
 

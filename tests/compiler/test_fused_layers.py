@@ -191,7 +191,7 @@ def test_a_changed_value_is_an_error_exactly_where_it_is_for_the_plain_ops(name)
 
 
 def test_a_wrong_shape_gets_the_usual_error():
-    with pytest.raises(RuntimeError, match=r"linear cannot take shape \(512, 90\) and \(99, 91\)"):
+    with pytest.raises(RuntimeError, match=r"linear got an input of shape \(512, 90\).*=91"):
         F.linear(minigrad.ones(512, 90), minigrad.ones(99, 91))
 
 
