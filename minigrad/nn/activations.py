@@ -15,8 +15,9 @@ from ..api.in_place import in_place
 from ..api.methods import fusible_unary
 from ..api.operands import plain, setting
 from ..api.reducing import softmax_along
+from ..api.rule_docs import with_rule
 from ..api.user_frames import warn_user
-from ..ops import activations
+from ..ops import activations, reductions
 from ..ops import pointwise as ops
 from .module import Module, Parameter
 
@@ -26,6 +27,7 @@ def _activate(fn: Callable[..., Tensor], input: Operand, inplace: bool, **option
     return (in_place(fn) if inplace else fn)(as_operand(input), **options)
 
 
+@with_rule(ops.relu)
 def relu(input: Operand, inplace: bool = False) -> Tensor:
     """The rectified linear unit, `max(x, 0)`, of each element `x`.
 
@@ -43,6 +45,7 @@ def _relu(x: Tensor) -> Tensor:
     return apply(ops.relu, x)
 
 
+@with_rule(activations.leaky_relu)
 def leaky_relu(input: Operand, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """Each element `x` where it is positive, and `negative_slope * x` elsewhere.
 
@@ -60,6 +63,7 @@ def _leaky_relu(x: Tensor, *, slope: float) -> Tensor:
     return apply(activations.leaky_relu, x, slope)
 
 
+@with_rule(ops.hardtanh)
 def hardtanh(
     input: Operand, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
@@ -85,6 +89,7 @@ def relu6(input: Operand, inplace: bool = False) -> Tensor:
     return hardtanh(input, 0, 6, inplace)
 
 
+@with_rule(activations.elu)
 def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """The exponential linear unit: `x` where it is positive, and else `alpha * (exp(x) - 1)`.
 
@@ -98,6 +103,7 @@ def _elu(x: Tensor, *, alpha: float, scale: float = 1, width: float = 1) -> Tens
     return apply(activations.elu, x, alpha=alpha, scale=scale, width=width)
 
 
+@with_rule(activations.elu)
 def selu(input: Operand, inplace: bool = False) -> Tensor:
     """The scaled ELU of self-normalising networks: about `1.0507 * elu(x, alpha=1.6733)`.
 
@@ -106,6 +112,7 @@ def selu(input: Operand, inplace: bool = False) -> Tensor:
     return _activate(_elu, input, inplace, alpha=1.6732632423543772, scale=1.0507009873554805)
 
 
+@with_rule(activations.elu)
 def celu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """A smooth ELU: `x` where it is positive, and else `alpha * (exp(x / alpha) - 1)`.
 
@@ -160,6 +167,7 @@ def _gelu(x: Tensor, *, approximate: str) -> Tensor:
     return x * apply(activations.normal_cdf if approximate == "none" else activations.tanh_cdf, x)
 
 
+@with_rule(activations.softplus)
 def softplus(input: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """A smooth ReLU: `log(1 + exp(beta * x)) / beta`, or `x` where `beta * x > threshold`."""
     return _softplus(as_operand(input), beta=setting(beta), threshold=setting(threshold))
@@ -170,6 +178,7 @@ def _softplus(x: Tensor, *, beta: float, threshold: float) -> Tensor:
     return apply(activations.softplus, x, beta=beta, threshold=threshold)
 
 
+@with_rule(ops.sigmoid)
 def sigmoid(input: Operand) -> Tensor:
     """Squash each element `x` into the range from 0 to 1, by `1 / (1 + exp(-x))`.
 
@@ -179,6 +188,7 @@ def sigmoid(input: Operand) -> Tensor:
     return as_operand(input).sigmoid()
 
 
+@with_rule(ops.tanh)
 def tanh(input: Operand) -> Tensor:
     """Squash each element into the range from -1 to 1, by the hyperbolic tangent.
 
@@ -204,6 +214,7 @@ def softsign(input: Operand) -> Tensor:
     return x / (1 + x.abs())
 
 
+@with_rule(activations.hardsigmoid)
 def hardsigmoid(input: Operand, inplace: bool = False) -> Tensor:
     """A piecewise linear sigmoid: `x / 6 + 1 / 2`, clamped to the range from 0 to 1.
 
@@ -237,6 +248,7 @@ def threshold(input: Operand, threshold: float, value: float, inplace: bool = Fa
     return (x.masked_fill_ if inplace else x.masked_fill)(x <= threshold, value)
 
 
+@with_rule(activations.leaky_relu)
 def prelu(input: Operand, weight: Operand) -> Tensor:
     """A leaky ReLU whose negative slope is `weight`: one number, or one for each channel.
 
@@ -270,6 +282,7 @@ def _softmax_dim(x: Tensor, dim: int | None) -> int:
     return default
 
 
+@with_rule(reductions.log_softmax, ops.exp)
 def softmax(input: Operand, dim: int | None = None, dtype: Any = None) -> Tensor:
     """Turn scores into probabilities that add up to 1 along `dim`: `exp(x) / sum(exp(x))`.
 
@@ -285,6 +298,7 @@ def softmax(input: Operand, dim: int | None = None, dtype: Any = None) -> Tensor
     return softmax_along(x if dtype is None else x.to(dtype), _softmax_dim(x, dim), log=False)
 
 
+@with_rule(reductions.log_softmax)
 def log_softmax(input: Operand, dim: int | None = None, dtype: Any = None) -> Tensor:
     """`log(softmax(x))` along `dim`, computed so that small probabilities do not underflow.
 

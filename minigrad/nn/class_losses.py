@@ -11,6 +11,7 @@ from ..api.call_marks import marked
 from ..api.fusible import LARGE, fusible
 from ..api.operands import setting
 from ..api.reducing import softmax_along
+from ..api.rule_docs import with_rule
 from ..core.dtypes import float16
 from ..core.extension import array_of
 from ..ops import backend, pointwise, reductions
@@ -28,6 +29,7 @@ from .losses import (
 
 
 @marked
+@with_rule(ops.nll)
 def nll_loss(
     input: Operand,
     target: Operand,
@@ -53,6 +55,7 @@ def nll_loss(
 
 
 @marked
+@with_rule(reductions.log_softmax, ops.nll)
 def cross_entropy(
     input: Operand,
     target: Operand,

@@ -11,6 +11,7 @@ from ..api import Operand, ShapeError, Tensor, adopt, apply, as_operand, samplin
 from ..api.call_marks import marked
 from ..api.creation import zeros
 from ..api.operands import setting
+from ..api.rule_docs import with_rule
 from ..core.extension import array_of, forget_base
 from ..ops import products
 from ..ops.primitives import Shape, all_in_range, require
@@ -18,6 +19,7 @@ from . import init, shape_advice
 from .module import Module, Parameter
 
 
+@with_rule(products.linear)
 def linear(input: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
     """A dense layer as a function: `input @ weight.T + bias`.
 

@@ -12,6 +12,7 @@ from ..api import Operand, ShapeError, Tensor, apply, as_operand, where
 from ..api.functions import broadcast_tensors
 from ..api.fusible import fusible
 from ..api.operands import setting
+from ..api.rule_docs import with_rule
 from ..api.user_frames import warn_user
 from ..core.dtypes import float16
 from ..core.extension import array_of
@@ -90,6 +91,7 @@ def _difference(name: str, input: Operand, target: Operand) -> Tensor:
     return apply(pointwise.sub, x if array_of(x).dtype.kind == "f" else x.float(), y)
 
 
+@with_rule(ops.squared_error)
 def mse_loss(
     input: Operand,
     target: Operand,
@@ -137,6 +139,7 @@ def l1_loss(
     return reduced(_difference("l1_loss", input, target).abs(), reduction)
 
 
+@with_rule(ops.smooth_l1)
 def smooth_l1_loss(
     input: Operand,
     target: Operand,
@@ -204,6 +207,7 @@ def kl_div(
     return reduced(losses, reduction)
 
 
+@with_rule(ops.binary_cross_entropy)
 def binary_cross_entropy(
     input: Operand,
     target: Operand,
