@@ -10,6 +10,7 @@ from typing import Any, Self
 from ..api import Operand, ShapeError, Tensor, adopt, apply, as_operand, sampling, stream, where
 from ..api.call_marks import marked
 from ..api.creation import zeros
+from ..api.layer_marks import part
 from ..api.operands import setting
 from ..api.rule_docs import with_rule
 from ..core.extension import array_of, forget_base
@@ -342,7 +343,8 @@ def _dropout(x: Tensor, shape: Shape, p: float, training: bool, inplace: bool) -
     scale: Tensor | float = 0.0
     if p < 1:
         kept = stream.draw(sampling.bernoulli, None, shape, 1 - p)
-        scale = adopt(kept.astype(x.dtype if x.is_floating_point() else "f4") * (1 / (1 - p)))
+        factors = kept.astype(x.dtype if x.is_floating_point() else "f4") * (1 / (1 - p))
+        scale = part("dropout_mask", adopt(factors))
     return x.mul_(scale) if inplace else x * scale
 
 
