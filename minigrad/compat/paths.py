@@ -79,6 +79,7 @@ PATHS: list[tuple[str, dict[str, Any], ModuleType | str | None]] = [
     ("jit", _JIT | {"ScriptModule": wrappers.ScriptModule, "is_scripting": _false}, EXPORT),
     ("utils.hooks", {"RemovableHandle": ForwardHook}, None),
     ("testing", {"assert_close": assert_close}, None),
+    ("functional", {}, import_module("..", __package__)),
     ("_dynamo", _DYNAMO, None),
     ("_C", {"_log_api_usage_once": _no_op}, None),
     ("hub", {}, DOWNLOADS),

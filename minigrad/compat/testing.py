@@ -24,9 +24,10 @@ def assert_close(
 ) -> None:
     """Raise AssertionError unless `|actual - expected| <= atol + rtol * |expected|` everywhere.
 
-    Both are tensors, arrays or numbers, in the same nesting of lists, tuples and dicts. Their shapes
-    must be equal, and with `check_dtype` their dtypes. Give both tolerances, or neither for those
-    that suit the dtype. `msg` replaces the error's message or, as a function, changes it.
+    Both are tensors, arrays or numbers, in the same nesting of lists, tuples and dicts. Their
+    shapes must be equal, and with `check_dtype` their dtypes. Give both tolerances, or neither for
+    those that suit the dtype. `msg` replaces the error's message or, as a function, changes it.
+    With `equal_nan`, a NaN is close to a NaN. `check_device` makes no difference.
     """
     if (rtol is None) != (atol is None):
         raise ValueError("give both rtol and atol, or neither")
