@@ -169,7 +169,8 @@ class ModuleDict(_Container):
     """
 
     def __init__(self, modules: Any = None) -> None:
-        self.update(modules or {})
+        if modules is not None:  # A subclass may have an `update` that means something else.
+            self.update(modules)
 
     def update(self, modules: Any) -> None:
         """Add or replace items, from a mapping or from (name, item) pairs."""

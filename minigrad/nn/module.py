@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from collections import OrderedDict
+from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, MutableMapping
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import ref
 
-from ..api import Operand, Tensor, as_operand, no_grad
+from ..api import Operand, Tensor, as_operand
 from ..api.call_marks import nodes_since
 from ..api.creation import zeros
 from ..api.layer_marks import constants_among
@@ -18,6 +19,7 @@ from ..core import dtypes
 from ..core.extension import mode, node_of, tick
 from . import mistakes
 from .hooks import BackwardHook, ForwardHook, forward_with_hooks
+from .state_dicts import IncompatibleKeys, copy_into, misfits, missing_from
 
 T = TypeVar("T")
 
@@ -52,16 +54,6 @@ class Parameter(Tensor):
 
 class UninitializedParameter(Parameter):
     """A lazy layer's parameter, until the layer has inferred its shape."""
-
-
-class IncompatibleKeys(NamedTuple):
-    """The names that a loaded state dict lacked, and those that the module had no use for."""
-
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        return repr(self._asdict()) if any(self) else "<All keys matched successfully>"
 
 
 class Module:
@@ -335,9 +327,19 @@ class Module:
         """
         if not zeros(0).to(*targets, **options).is_floating_point():
             raise TypeError("a module can be converted to a float dtype only")
-        for tensor in [*self.parameters(), *self.buffers()]:
-            if tensor.is_floating_point():
-                tensor.data = tensor.detach().to(*targets, **options)
+        return self._apply(lambda x: _converted(x, *targets, **options))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor]) -> Self:
+        """Give each parameter and buffer the values `fn(it)`.
+
+        As in PyTorch, a subclass with other tensors extends this. Some tell by the name of `fn`
+        which method made it, so `half` and its kind each make their own.
+        """
+        for child in self.children():
+            child._apply(fn)
+        for tensor in [*self.parameters(recurse=False), *self.buffers(recurse=False)]:
+            if (changed := fn(values := tensor.detach())) is not values:
+                tensor.data = changed
         return self
 
     def cpu(self) -> Self:
@@ -352,15 +354,15 @@ class Module:
 
     def half(self) -> Self:
         """Convert the floating-point parameters and buffers to float16, in place."""
-        return self.to(dtypes.float16)
+        return self._apply(lambda x: _converted(x, dtypes.float16))
 
     def float(self) -> Self:
         """Convert the floating-point parameters and buffers to float32, in place."""
-        return self.to(dtypes.float32)
+        return self._apply(lambda x: _converted(x, dtypes.float32))
 
     def double(self) -> Self:
         """Convert the floating-point parameters and buffers to float64, in place."""
-        return self.to(dtypes.float64)
+        return self._apply(lambda x: _converted(x, dtypes.float64))
 
     # Saving and restoring.
 
@@ -368,20 +370,26 @@ class Module:
         kept = {name: x for name, x in self._own_buffers().items() if self._buffers[name]}
         return {**self._own_parameters(), **kept}
 
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
+    def state_dict(
+        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, Tensor]:
         """Every parameter and persistent buffer, by its path.
 
         The tensors share the module's memory, so deepcopy or save the dict to keep their present
         values. They are detached, unless `keep_vars` is set.
 
-        Each key starts with `prefix`. To store a model, call
+        Each key starts with `prefix`, and goes into `destination` if given. To store a model, call
         `minigrad.save(model.state_dict(), file)`.
 
         >>> list(nn.Linear(4, 2).state_dict())
         ['weight', 'bias']
         """
-        named = self._tensors(Module._own_state, "", True)
-        return {prefix + name: x if keep_vars else x.detach() for name, x in named}
+        state: dict[str, Tensor] = OrderedDict() if destination is None else destination
+        for name, x in self._own_state().items():
+            state[prefix + name] = x if keep_vars else x.detach()
+        for name, child in self._own(Module).items():  # Its class may add to its state dict.
+            child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        return state
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True
@@ -397,24 +405,21 @@ class Module:
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict takes a dict, not a {type(state_dict).__name__}")
-        own = self.state_dict()
-        lazy = {}
+        given = dict(state_dict)
+        keys = IncompatibleKeys([], [])
+        problems: list[str] = []
+        ordinary = []  # The prefix and module of each that does not load its own state.
         for path, module in self._walk(""):
             prefix = _join_path(path, "")
-            if (shaped := module._shaped_for(state_dict, prefix)) is not module:
-                lazy[module] = shaped
-                own |= shaped.state_dict(prefix=prefix)
-        given = {name: as_operand(value) for name, value in state_dict.items() if name in own}
-        keys = IncompatibleKeys(
-            [name for name in own if name not in given],
-            [name for name in state_dict if name not in own],
-        )
-        problems = [
-            f"{name} has shape {value.shape} in the state dict, but {own[name].shape} in the module"
-            for name, value in given.items()
-            if value.shape != own[name].shape
-        ]
-        if strict and any(keys):
+            if type(module)._load_from_state_dict is Module._load_from_state_dict:
+                ordinary.append((prefix, module, module._shaped_for(given, prefix)))
+            else:
+                module._load_from_state_dict(given, prefix, {}, strict, *keys, problems)
+        own = _own_states((prefix, shaped) for prefix, _, shaped in ordinary)
+        keys.missing_keys.extend(missing_from(given, own))
+        keys.unexpected_keys.extend(name for name in given if name not in own)
+        problems += misfits(own, given)
+        if strict:
             problems += [f"{kind}: {names}" for kind, names in keys._asdict().items() if names]
         if problems:
             raise RuntimeError(
@@ -423,15 +428,33 @@ class Module:
                 + "\nBuild the module as it was when saved. To load a part, pass only the keys "
                 "that fit, with strict=False."
             )
-        for module, shaped in lazy.items():
-            module._take_shapes(shaped)
-        if lazy:  # Their tensors have new memory.
-            own = self.state_dict()
-        with no_grad():
-            # Copy first: the values may be this module's own, under other names.
-            for name, value in [(name, value.clone()) for name, value in given.items()]:
-                own[name].copy_(value)
+        for module, shaped in {module: shaped for _, module, shaped in ordinary}.items():
+            if shaped is not module:
+                module._take_shapes(shaped)
+        copy_into(_own_states((prefix, module) for prefix, module, _ in ordinary), given)
         return keys
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: Any,
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """Load this module's own tensors, and take their keys out of `state_dict`.
+
+        As in PyTorch, a subclass with more state extends this. It is called only for such a one.
+        """
+        own = _own_states([(prefix, self)])
+        missing_keys += missing_from(state_dict, own)
+        error_msgs += misfits(own, state_dict)
+        if not error_msgs:
+            copy_into(own, state_dict)
+        for name in own:
+            state_dict.pop(name, None)
 
     def _shaped_for(self, state_dict: Mapping[str, Any], prefix: str) -> Module:
         """This module or, for a lazy layer, a new ordinary one that fits the state dict."""
@@ -512,10 +535,26 @@ class _Members(MutableMapping[str, Any]):
     def __len__(self) -> int:
         return len(self.module._own(self.kind))
 
+    def items(self) -> ItemsView[str, Any]:
+        return self.module._own(self.kind).items()  # Unlike a mapping's, they can be reversed.
+
 
 def zeroed(gradient: Tensor | None) -> Tensor | None:
     """A gradient, detached and filled with zeros in place. None stays None."""
     return None if gradient is None else gradient.detach_().zero_()
+
+
+def _converted(x: Tensor, *targets: Any, **options: Any) -> Tensor:
+    return x.to(*targets, **options) if x.is_floating_point() else x
+
+
+def _own_states(modules: Iterable[tuple[str, Module]]) -> dict[str, Tensor]:
+    """The tensors of these modules, but not of their submodules, each under its module's prefix."""
+    return {
+        prefix + name: x.detach()
+        for prefix, module in modules
+        for name, x in module._own_state().items()
+    }
 
 
 def _join_path(path: str, name: str) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -35,6 +36,9 @@ class _Schedule:
     """What all schedules share. The state dict holds every attribute but those in `_unsaved`."""
 
     _unsaved: tuple[str, ...] = ("optimizer",)
+    _optional: tuple[
+        str, ...
+    ] = ()  # What a state dict may lack, as PyTorch's or an older one does.
 
     def __init__(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
@@ -68,9 +72,11 @@ class _Schedule:
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Resume from what `state_dict` returned."""
-        if missing := [name for name in self.state_dict() if name not in state_dict]:
+        needed = [name for name in self.state_dict() if name not in self._optional]
+        if missing := [name for name in needed if name not in state_dict]:
             raise ValueError(f"this state dict is not {type(self).__name__}'s: it lacks {missing}")
-        vars(self).update(copy.deepcopy(dict(state_dict)))
+        kept = {name: value for name, value in state_dict.items() if name not in self._unsaved}
+        vars(self).update(copy.deepcopy(kept))
 
 
 class LRScheduler(_Schedule):
@@ -156,6 +162,8 @@ class ExponentialLR(StepLR):
     See `LRScheduler` for when to step, and for `last_epoch`.
     """
 
+    _optional = ("step_size",)
+
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         super().__init__(optimizer, 1, gamma, last_epoch)
 
@@ -173,15 +181,19 @@ class MultiStepLR(LRScheduler):
         gamma: float = 0.1,
         last_epoch: int = -1,
     ) -> None:
-        self.milestones, self.gamma = list(milestones), gamma
+        self.milestones, self.gamma = Counter(milestones), gamma
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return self._scaled(self.gamma ** self.milestones.count(self.last_epoch))
+        return self._scaled(self.gamma ** self.milestones[self.last_epoch])
 
     def _get_closed_form_lr(self) -> list[float]:
-        passed = sum(milestone <= self.last_epoch for milestone in self.milestones)
+        passed = sum(milestone <= self.last_epoch for milestone in self.milestones.elements())
         return [rate * self.gamma**passed for rate in self.base_lrs]
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        self.milestones = Counter(self.milestones)  # A file may hold them as a list or a dict.
 
 
 class _FactorSchedule(LRScheduler):
@@ -279,6 +291,7 @@ class LambdaLR(LRScheduler):
     """
 
     _unsaved = ("optimizer", "lr_lambdas")
+    _optional = ("lr_lambdas",)
 
     def __init__(
         self,
@@ -292,6 +305,10 @@ class LambdaLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         return [rate * f(self.last_epoch) for rate, f in zip(self.base_lrs, self.lr_lambdas)]
+
+    def state_dict(self) -> dict[str, Any]:
+        # The functions are not saved, but PyTorch expects a place for each.
+        return super().state_dict() | {"lr_lambdas": [None] * len(self.lr_lambdas)}
 
 
 class MultiplicativeLR(LambdaLR):
@@ -348,10 +365,8 @@ class SequentialLR(_Schedule):
         return super().state_dict() | {"_schedulers": [s.state_dict() for s in self._schedulers]}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        schedules = self._schedulers
         super().load_state_dict(state_dict)
-        self._schedulers = schedules
-        for schedule, state in zip(schedules, state_dict["_schedulers"], strict=True):
+        for schedule, state in zip(self._schedulers, state_dict["_schedulers"], strict=True):
             schedule.load_state_dict(state)
 
 
@@ -407,6 +422,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
     See `LRScheduler` for when to step, and for `last_epoch`.
     """
 
+    _optional = ("T_cur", "T_i")
+
     def __init__(
         self,
         optimizer: Optimizer,
@@ -425,6 +442,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         length = self.T_0
         while done >= length:
             done, length = done - length, length * self.T_mult
+        self.T_cur, self.T_i = done, length  # PyTorch resumes from these.
         return [_cosine(rate, self.eta_min, done / length) for rate in self.base_lrs]
 
 
@@ -440,6 +458,8 @@ class OneCycleLR(LRScheduler):
     momentum, or Adam's first beta, falls from `max_momentum` to `base_momentum` and rises back. To
     resume a run, `last_epoch` is the number of its last step.
     """
+
+    _optional = ("pct_start", "three_phase", "anneal_strategy")
 
     def __init__(
         self,

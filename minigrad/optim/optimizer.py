@@ -219,7 +219,9 @@ class Optimizer:
                 f"the state dict has groups of {saved} parameters, but the optimizer has {own}. "
                 f"Build the optimizer as it was when saved."
             )
-        if missing := sorted({name for g in groups for name in self.defaults if name not in g}):
+        # A checkpoint of an older PyTorch lacks the switches that came later, such as `maximize`.
+        needed = [name for name, value in self.defaults.items() if not isinstance(value, bool)]
+        if missing := sorted({name for group in groups for name in needed if name not in group}):
             raise ValueError(f"this state dict is not {type(self).__name__}'s: it lacks {missing}")
         return groups
 
@@ -254,10 +256,10 @@ def check_numbers(group: Group, *names: str) -> None:
 
 def _restored(name: str, value: Any, param: Tensor, elementwise: bool) -> Any:
     """A copy of one saved entry of a parameter's state, in the dtype that it should have."""
+    if name == "step" and (elementwise or hasattr(value, "shape")):
+        return tensor(value, dtype=float32)
     if not hasattr(value, "shape"):
         return copy.deepcopy(value)
-    if name == "step":
-        return tensor(value, dtype=float32)
     if not elementwise:
         return tensor(value, dtype=param.dtype if tensor(value).is_floating_point() else None)
     if tuple(value.shape) != param.shape:

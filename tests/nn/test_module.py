@@ -1,5 +1,6 @@
 import copy
 import gc
+import importlib
 import pickle
 import weakref
 
@@ -257,3 +258,54 @@ def lengths_along_a_negative_dim(lib):
 @pytest.mark.parametrize("case", [kept_apart, with_blanks, lengths_along_a_negative_dim])
 def test_what_a_module_holds_matches_pytorch(case):
     assert case(minigrad) == case(pytest.importorskip("torch"))
+
+
+def with_extra_state(lib):
+    class Counting(lib.nn.Linear):
+        """Keeps a tensor of its own through the methods that PyTorch's libraries extend."""
+
+        def __init__(self):
+            super().__init__(2, 2)
+            self.total = lib.rand(1)
+
+        def state_dict(self, destination=None, prefix="", keep_vars=False):
+            state = super().state_dict(destination=destination, prefix=prefix, keep_vars=keep_vars)
+            state[prefix + "total"] = self.total
+            return state
+
+        def _load_from_state_dict(self, state_dict, prefix, *others):
+            self.total = state_dict.pop(prefix + "total")
+            super()._load_from_state_dict(state_dict, prefix, *others)
+            self.total = self.total + self.bias.detach().sum()
+
+        def _apply(self, fn):
+            self.total = fn(self.total)
+            return super()._apply(fn)
+
+    return lib.nn.Sequential(lib.nn.Linear(1, 2), Counting())
+
+
+def test_a_submodule_may_extend_saving_loading_and_converting():
+    def program(lib):
+        saved, model = with_extra_state(lib), with_extra_state(lib)
+        model.load_state_dict(saved.state_dict())
+        state = model.double().state_dict()
+        return (
+            state,
+            list(state),
+            type(state).__name__,
+            next(reversed(model._modules.items()))[0],
+        )
+
+    assert_twins(program)
+
+
+def test_pruning_is_pytorchs():
+    def program(lib):
+        prune = importlib.import_module(f"{lib.__name__}.nn.utils.prune")
+        layer = prune.l1_unstructured(lib.nn.Linear(5, 4), "weight", 0.3)
+        prune.l1_unstructured(layer, "weight", 3)(lib.rand(2, 5)).sum().backward()
+        before = dict(layer.state_dict()), layer.weight_orig.grad
+        return copy.deepcopy(before), prune.remove(layer, "weight").state_dict()
+
+    assert_twins(program)

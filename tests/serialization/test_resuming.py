@@ -35,7 +35,11 @@ RUNS = [(x, SCHEDULES[0]) for x in OPTIMIZERS] + [(OPTIMIZERS[0], x) for x in SC
 def parts_of(lib, optimizer, schedule):
     model = lib.nn.Sequential(lib.nn.Linear(2, 3, bias=False), lib.nn.BatchNorm1d(3))
     optimizer = eval(optimizer, {**vars(lib.optim), "params": model.parameters()})
-    return model, optimizer, eval(schedule, {**vars(lib.optim.lr_scheduler), "optimizer": optimizer})
+    return (
+        model,
+        optimizer,
+        eval(schedule, {**vars(lib.optim.lr_scheduler), "optimizer": optimizer}),
+    )
 
 
 def train(lib, model, optimizer, schedule):

@@ -3,7 +3,7 @@
 # This file is a list of public names, which `name as name` makes public to type checkers.
 # ruff: noqa: I001
 
-from . import rnn as rnn
+from . import prune as prune, rnn as rnn
 from .clip_grad import clip_grad_norm_ as clip_grad_norm_, clip_grad_value_ as clip_grad_value_
 from .reparametrize import (
     remove_spectral_norm as remove_spectral_norm,

@@ -12,7 +12,7 @@ from ..normalization import normalize
 Layer = TypeVar("Layer", bound=Module)
 
 
-class _Reparametrization:
+class Reparametrization:
     """A forward pre-hook that replaces the parameter `name` by a function of other tensors.
 
     Each of the `parts` becomes a parameter or a buffer of the module, called `{name}_{keyword}`.
@@ -46,10 +46,10 @@ class _Reparametrization:
                     delattr(module, part)
                 hook.remove()
                 return module
-        raise ValueError(f"{type(module).__name__}.{name} is not normalised in this way")
+        raise ValueError(f"{type(module).__name__}.{name} is not reparametrized in this way")
 
 
-class _WeightNorm(_Reparametrization):
+class _WeightNorm(Reparametrization):
     dim: int | None
 
     def compute(self, training: bool, *parts: Any) -> Tensor:
@@ -79,7 +79,7 @@ def weight_norm(module: Layer, name: str = "weight", dim: int | None = 0) -> Lay
     return module
 
 
-class _SpectralNorm(_Reparametrization):
+class _SpectralNorm(Reparametrization):
     dim: int
     iterations: int
     eps: float
