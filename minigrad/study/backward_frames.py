@@ -6,12 +6,13 @@ import itertools
 import operator
 from typing import Any
 
+from ..nn import Parameter
 from . import formats
-from .formula_text import FormulaWriter
 from .named_graph import as_array, unrecorded
 from .replay_state import Frame, ReplayState, prose_card, value_cards
 from .scopes import Scope
-from .stepping import MAX_INPUTS, Share, Step, steps_of
+from .stepping import MAX_INPUTS, DenseTotals, Share, Step, steps_of
+from .strings import isolated
 
 INTRODUCTION = prose_card(
     "How reverse mode works",
@@ -24,7 +25,7 @@ INTRODUCTION = prose_card(
 def backward_frames(state: ReplayState, gradient: Any) -> list[Frame]:
     """An opening frame, one for each step of the backward pass, and one with the results."""
     graph, root = state.graph, state.graph.root
-    totals = graph.start(gradient)
+    totals = DenseTotals(graph.start(gradient))
     start = as_array(totals[root.source])
     frames: list[Frame] = [
         {
@@ -36,7 +37,7 @@ def backward_frames(state: ReplayState, gradient: Any) -> list[Frame]:
         }
     ]
     steps = steps_of(graph, totals)
-    for key, group in itertools.groupby(steps, lambda s: state.function_around(s.name) or s):
+    for key, group in itertools.groupby(steps, lambda s: state.closed_call(s.name) or s):
         frames.append(_frame(state, list(group), key if isinstance(key, Scope) else None))
     leaves = {x: as_array(totals[x.source]) for x in graph.vertices if x.source in totals}
     last = {
@@ -49,29 +50,39 @@ def backward_frames(state: ReplayState, gradient: Any) -> list[Frame]:
     return [*frames, last]
 
 
-def _frame(state: ReplayState, steps: list[Step], function: Scope | None) -> Frame:
-    """The frame for the step of one op, or for the steps of all ops in one `function` call."""
+def _frame(state: ReplayState, steps: list[Step], call: Scope | None) -> Frame:
+    """The frame for the step of one op, or for the steps of all ops in one closed `call`."""
     first, named = steps[0], state.named
     vertex = named[first.name]
     leaving = [
         (named[step.name], share)
         for step in steps
         for share in step.shares
-        if function not in named[share.to].scopes
+        if call not in named[share.to].scopes
     ]
-    shares = [share for _, share in leaving]
-    remarks = first.remarks()
-    if function is not None:
+    shares = [_without_hidden_names(state, share) for _, share in leaving]
+    title, subtitle, remarks = (
+        first.formula,
+        f"g = {formats.inline(first.gradient)}",
+        first.remarks(),
+    )
+    if call is not None:
+        made = state.made_by[call]
+        title = state.call_title(call, made)
         remarks = [text for step in steps for text in step.hook_remarks()]
+        remarks.append(state.call_remark(call, made))
+        if len(results := state.graph.results_of(call, made)) > 1:
+            arrived = [step for step in reversed(steps) if named[step.name] in results]
+            each = [f"g of {isolated(x.name)} = {formats.inline(x.gradient)}" for x in arrived]
+            subtitle = ", ".join(formats.abridged(each, 3))
     if len(steps) > 1:
-        shares = _merged(shares)
-        ops = ", ".join(formats.abridged([step.op for step in steps], 9))
-        remarks.append(f"the VJPs of its ops run in turn ({ops}); pass depth= to see each")
+        # A layer's inputs come before its parameters, of which there may be too many to list.
+        shares = sorted(_merged(shares), key=lambda x: isinstance(named[x.to].tensor, Parameter))
     totals = {named[step.name]: step.gradient for step in steps}
     totals |= {named[share.to]: share.total for share in shares}
     return {
-        "title": first.formula if function is None else FormulaWriter(state.graph).call(function),
-        "subtitle": f"g = {formats.inline(first.gradient)}",
+        "title": title,
+        "subtitle": subtitle,
         "remarks": remarks,
         "cards": _cards(shares),
         "active": state.box[vertex],
@@ -87,8 +98,13 @@ def _frame(state: ReplayState, steps: list[Step], function: Scope | None) -> Fra
     }
 
 
+def _without_hidden_names(state: ReplayState, share: Share) -> Share:
+    aliases = {key: x for key, x in share.aliases.items() if state.is_drawn(state.named[x])}
+    return dataclasses.replace(share, aliases=aliases)
+
+
 def _merged(shares: list[Share]) -> list[Share]:
-    """One gradient for each input of a function: the sum over the ops that used that input."""
+    """One gradient for each input of a call: the sum over the ops that used that input."""
     by_input: dict[str, list[Share]] = {}
     for share in shares:
         by_input.setdefault(share.to, []).append(share)
@@ -99,17 +115,31 @@ def _merged(shares: list[Share]) -> list[Share]:
             helpers=[],
             gradient=unrecorded(functools.reduce, operator.add, [part.gradient for part in parts]),
             before=parts[0].before,
+            summed_uses=len(parts),
         )
         for parts in by_input.values()
     ]
 
 
+def _brief(share: Share, rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The rows, without a second copy of a matrix: a first gradient is also the total."""
+    if share.before is not None or len(formats.lines(share.total)) == 1:
+        return rows
+    *others, (label, total) = rows
+    return [*others, (label, total.replace(formats.inline(share.total), "the same"))]
+
+
 def _cards(shares: list[Share]) -> list[Frame]:
     """A card for each input gradient, and one with the source of the rules' helper functions."""
     cards: list[Frame] = [
-        {"title": share.heading, "to": share.to, "note": share.place, "rows": share.rows()}
+        {
+            "title": share.heading,
+            "to": share.to,
+            "note": share.place,
+            "rows": _brief(share, share.rows()),
+        }
         if share.rule
-        else {"title": share.heading, "to": share.to, "rows": share.outcome()}
+        else {"title": share.heading, "to": share.to, "rows": _brief(share, share.outcome())}
         for share in shares[:MAX_INPUTS]
     ]
     if len(shares) > MAX_INPUTS:

@@ -3,10 +3,11 @@
 They are found by comparing an array's memory with that of the user's variables.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from ..api import Tensor
 from ..core.extension import Storage, array_of, original_of, storage_of
@@ -30,10 +31,10 @@ def memory_key(array: Array, storage: Storage | None) -> Hashable:
 class ConstantNames:
     """Names constants after the `variables` whose memory they share."""
 
-    def __init__(self, variables: dict[str, Any]) -> None:
+    def __init__(self, variables: Iterable[tuple[str, Any]]) -> None:
         self.arrays: list[tuple[str, Array]] = []
         self.by_storage: dict[Storage, list[tuple[str, Array]]] = {}
-        for name, x in variables.items():
+        for name, x in variables:
             if isinstance(x, Tensor) and isinstance(array_of(x), np.ndarray | np.generic):
                 name = printable(x.name or name) + (".detach()" if x.requires_grad else "")
                 self.by_storage.setdefault(storage_of(x), []).append((name, array_of(x)))
@@ -42,8 +43,13 @@ class ConstantNames:
                 self.arrays.append((name, x))
         self.by_memory = {memory_key(x, None): name for name, x in reversed(self.arrays)}
 
-    def of(self, array: Array | None, storage: Storage | None) -> tuple[str, bool]:
-        """A name for `array`, or "", and whether that name says exactly which elements it holds."""
+    def of(
+        self, array: Array | None, storage: Storage | None, used: float = np.inf
+    ) -> tuple[str, bool]:
+        """A name for `array`, or "", and whether that name says exactly which elements it holds.
+
+        `used` is the time at which the graph read it.
+        """
         if storage is None:
             name = "" if array is None else self.by_memory.get(memory_key(array, None), "")
             return name, bool(name)
@@ -54,13 +60,22 @@ class ConstantNames:
                 bases = [(printable(name), base), *bases]
         # Prefer a plain name to one that ends in ".detach()", and then the largest array.
         bases = sorted(bases, key=lambda named: (named[0].endswith(")"), -np.size(named[1])))
+        array = None if array is None else original_of(array)
+        if array is not None and not array.ndim and storage.changed_since(used):
+            return (
+                "",
+                False,
+            )  # The graph has a copy of a single number, which no variable holds now.
+        bases = [(name, x) for name, x in bases if _surely_holds(x, array)]
         if array is not None:
-            array = original_of(array)
-            suffixes = [(name, _view_syntax(x, array)) for name, x in bases if _may_hold(x, array)]
+            suffixes = [(name, _view_syntax(x, array)) for name, x in bases]
             if known := [(name, suffix) for name, suffix in suffixes if suffix is not None]:
                 return "".join(min(known, key=lambda named: bool(named[1]))), True
-            bases = [(name, None) for name, _ in suffixes]
-        return f"view of {bases[0][0]}" if bases else "", False
+        if around := [name for name, x in bases if _is_whole(x) or x.flags.forc]:
+            return f"view of {around[0]}", False
+        if part := getattr(storage, "part", None):
+            return part if array is not None and _is_whole(array) else f"view of {part}", False
+        return "", False
 
     def of_copy(self, array: Array) -> str:
         """The name of the only variable that equals `array`, or "".
@@ -92,8 +107,37 @@ def _strides(array: Array) -> tuple[int, ...]:
     return tuple(step if size > 1 else 0 for step, size in zip(array.strides, array.shape))
 
 
-def _may_hold(base: Array, part: Array) -> bool:
-    return not part.ndim or np.may_share_memory(base, part)
+def _memory_of(array: Array) -> Array:
+    """The array that `array` is a view of, or else itself."""
+    return array.base if isinstance(array.base, np.ndarray) else array
+
+
+def _is_whole(array: Array) -> bool:
+    """Whether it shows every element of its memory, once."""
+    is_repeated = any(size > 1 and not step for size, step in zip(array.shape, array.strides))
+    owns = array.base is None or isinstance(array.base, np.ndarray)
+    return owns and not is_repeated and array.size == _memory_of(array).size
+
+
+def _surely_holds(base: Array, part: Array | None) -> bool:
+    """Whether `part` lies within the bounds of `base`, which has the same storage.
+
+    Variables may be different views of one storage, as after `x, target = pair`.
+    """
+    if part is None:
+        return _is_whole(base)
+    if part.ndim:
+        (low, high), (start, end) = byte_bounds(base), byte_bounds(part)
+        return low <= start and end <= high
+    if _is_whole(base):
+        return True
+    # A single number is a copy. Its value must be nowhere in the memory but in `base`.
+    memory = _memory_of(base)
+    return memory.size <= MAX_SEARCHED and 0 < _count(base, part) == _count(memory, part)
+
+
+def _count(array: Array, number: Array) -> int:
+    return int(np.count_nonzero(array == number))
 
 
 def _view_syntax(base: Array, part: Array) -> str | None:

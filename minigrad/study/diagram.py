@@ -69,8 +69,10 @@ class Diagram:
         return [edge for edge in self.edges if edge.drawn]
 
 
-def edges_between(boxes: list[Box], loops: bool = False) -> list[Edge]:
-    """One edge for each pair of boxes of which one uses a value of the other.
+def edges_between(
+    boxes: list[Box], passed: list[tuple[Vertex, Vertex]], loops: bool = False
+) -> list[Edge]:
+    """One edge for each pair of boxes of which one uses a value of the other, or was `passed` one.
 
     With `loops`, a box of plain ops that use each other's results gets an edge to itself.
     """
@@ -82,6 +84,9 @@ def edges_between(boxes: list[Box], loops: bool = False) -> list[Edge]:
                 edges.setdefault((box_with[x], head), Edge(box_with[x], head)).uses.append(
                     (x, vertex)
                 )
+    for x, result in passed:
+        ends = box_with[x], box_with[result]
+        edges.setdefault(ends, Edge(*ends))
     return list(edges.values())
 
 

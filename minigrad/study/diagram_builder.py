@@ -7,7 +7,7 @@ import numpy as np
 from ..ops import pointwise
 from ..ops.primitives import Shape
 from . import formats
-from .boxes import box_of, fold
+from .boxes import box_of, fold, passed_inputs
 from .diagram import Box, Diagram, Edge, edges_between
 from .named_graph import Gradients, Graph, Vertex
 from .rule_quotes import rule_of
@@ -34,42 +34,49 @@ def _no_deeper_than(depth: int) -> Folding:
 
 
 def build_diagram(
-    graph: Graph, gradients: Gradients, foldings: list[Folding], limit: int
+    graph: Graph, gradients: Gradients, foldings: list[Folding], limit: int, all_names: bool = False
 ) -> Diagram:
     """The diagram of the first folding that leaves at most `limit` boxes, or else a summary."""
     if limit < 1:
         raise ValueError(f"limit must be at least 1, not {limit}")
     for folding in foldings:
         if len(groups := fold(graph, folding)) <= limit:
-            boxes = [box_of(graph, group, folding, gradients) for group in groups]
-            diagram = Diagram(boxes, edges_between(boxes), folding, False, [])
+            boxes = [box_of(graph, group, folding, gradients, all_names) for group in groups]
+            edges = edges_between(boxes, passed_inputs(graph, folding))
+            diagram = Diagram(boxes, edges, folding, False, [])
             _number_uses(diagram.edges)
             if len(diagram.drawn_edges) <= EDGES_PER_BOX * limit:
                 for edge in diagram.drawn_edges:
                     _label_edge(edge, gradients)
                 return diagram
-    return summarise(graph, gradients, limit)
+    return summarise(graph, gradients, limit, all_names)
 
 
 def _number_uses(edges: list[Edge]) -> None:
-    """Number the boxes that use one leaf many times, which shows the iterations of a loop."""
+    """Number the uses of a leaf that many boxes use, which shows the iterations of a loop.
+
+    As in `steps`, each operand of an op is one use, so `x * x` has two.
+    """
     edges_from: dict[Box, list[Edge]] = {}
     for edge in edges:
         if edge.tail.role == "leaf":
             edges_from.setdefault(edge.tail, []).append(edge)
-    for leaf, uses in edges_from.items():
-        if len(uses) < MIN_LOOP_USES:
+    for leaf, leaving in edges_from.items():
+        if len(leaving) < MIN_LOOP_USES:
             continue
-        for number, edge in enumerate(uses, 1):
-            edge.head.tag = edge.head.tag or f"use {number:,} of {leaf.name}"
-            edge.drawn = number == 1 or len(uses) <= MAX_LEAF_EDGES
-        if len(uses) > MAX_LEAF_EDGES:
-            uses[0].remarks.append(f"first of {len(uses):,} uses")
+        count = 0
+        for edge in leaving:
+            uses = formats.uses(count + 1, count + len(edge.uses))
+            edge.head.tag = edge.head.tag or f"{uses} of {leaf.name}"
+            edge.drawn = not count or len(leaving) <= MAX_LEAF_EDGES
+            count += len(edge.uses)
+        if len(leaving) > MAX_LEAF_EDGES:
+            leaving[0].remarks.append(f"first of {count:,} uses")
 
 
 def _label_edge(edge: Edge, gradients: Gradients) -> None:
     """Write on an edge the gradient that flows back along it, and any broadcasting."""
-    if len(set(edge.uses)) > 1:
+    if len(set(edge.uses)) != 1:
         return
     x, user = edge.uses[0]
     if grads := gradients.on_edge.get((x, user)):

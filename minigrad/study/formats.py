@@ -43,6 +43,11 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def uses(first: int, last: int) -> str:
+    """Some of the uses of a value, as in "use 3" or "uses 3-4"."""
+    return f"use {first:,}" if first == last else f"uses {first:,}-{last:,}"
+
+
 def rms(array: Array) -> float:
     """The root mean square: how large a typical element is."""
     with np.errstate(all="ignore"):

@@ -1,11 +1,15 @@
 """How a value was computed, as a line of text: `c = a * b`, or `loss = cross_entropy(z, y)`."""
 
+import inspect
 import weakref
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from ..api import Tensor
 from ..api.call_marks import Constant
+from ..nn import functional
 from ..ops import pointwise, products, shapes
 from ..ops.op import Op
 from ..ops.primitives import Array, DuckArray, Shape
@@ -37,14 +41,31 @@ class FormulaWriter:
         return self._name(x) if x.node is None else f"{self._name(x)} = {self._computed(x)}"
 
     def call(self, scope: Scope) -> str:
-        """The formula of a function call, with the arguments that the user gave."""
+        """The formula of a function call, without the arguments that only repeat a default."""
         name, parameters, args, kwargs = scope.callee
-        # An argument that has no name of its own is called after its parameter.
-        names = ["input" if p == "self" else p for p in parameters] + ["input"] * len(args)
-        texts = [self._argument(x, p, scope) for x, p in zip(args, names)]
-        texts += [f"{key}={self._argument(x, key, scope)}" for key, x in kwargs.items()]
+        defaults = _defaults(name, parameters)
+        texts, by_keyword = [], False
+        for position, x in enumerate(args):
+            parameter = parameters[position] if position < len(parameters) else "self"
+            if _is_default(x, defaults.get(parameter)):
+                by_keyword = True
+            elif position == 0 and (inputs := self.graph.inputs_of[scope]):
+                texts.append(self._name(inputs[0]))
+            else:
+                # An argument that has no name of its own is called after its parameter.
+                text = self._argument(x, "input" if parameter == "self" else parameter, scope)
+                texts.append(f"{parameter}={text}" if by_keyword else text)
+        for key, x in kwargs.items():
+            if not _is_default(x, defaults.get(key)):
+                texts.append(f"{key}={self._argument(x, key, scope)}")
         results = formats.abridged([self._name(self.graph.of[x]) for x in scope.results], 3)
         return f"{', '.join(results)} = {name}({', '.join(texts)})"
+
+    def module_call(self, scope: Scope, inputs: list[Vertex], results: list[Vertex]) -> str:
+        """The formula of a module's call, such as `h = Linear(x)`."""
+        left = formats.abridged([self._name(x) for x in results], 3)
+        right = formats.abridged([self._name(x) for x in inputs], MAX_OPERANDS)
+        return f"{', '.join(left)} = {type(scope.callee).__name__}({', '.join(right)})"
 
     def _name(self, x: Vertex | str) -> str:
         if isinstance(x, str):
@@ -104,7 +125,8 @@ class FormulaWriter:
             return parameter if found is None else self._name(found)
         if isinstance(x, Constant):
             array = x.array() if x.array else x.copy
-            if array is not None and (found := self.graph.of.get(memory_key(array, x.storage))):
+            found = None if array is None else self.graph.of.get(memory_key(array, x.storage))
+            if found is not None and found.users:
                 return self._name(found)
             name, _ = self.graph.constant_names.of(array, x.storage)
             return self._extra_array(
@@ -145,6 +167,24 @@ def context(graph: Graph, x: Vertex) -> str:
     return isolated(graph.module_title(module)) + (
         module.call_number and f", call {module.call_number}"
     )
+
+
+@cache
+def _defaults(name: str, parameters: tuple[str, ...]) -> dict[str, inspect.Parameter]:
+    """The signature of the function that a mark names, if it is one that layers call."""
+    for home in functional, Tensor:
+        if inspect.isfunction(function := getattr(home, name, None)):
+            found = dict(inspect.signature(function).parameters)
+            if tuple(found)[: len(parameters)] == parameters:
+                return found
+    return {}
+
+
+def _is_default(x: Any, parameter: inspect.Parameter | None) -> bool:
+    """A layer passes all of its settings on to its function, whether the user chose them or not."""
+    if parameter is None or not isinstance(x, int | float | str | None):
+        return False
+    return bool(x == parameter.default)
 
 
 def _informative(op: Op, options: dict[str, Any], shape: Shape) -> dict[str, Any]:

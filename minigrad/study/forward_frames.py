@@ -7,7 +7,6 @@ import numpy as np
 from ..api import Tensor
 from ..ops.primitives import Array
 from . import formats
-from .formula_text import FormulaWriter
 from .forward_stepping import ForwardStep, forward_steps_of, tangent_array
 from .named_graph import Vertex
 from .replay_state import Frame, ReplayState, prose_card, value_cards
@@ -51,7 +50,7 @@ def forward_frames(state: ReplayState, seeds: dict[Vertex, Tensor]) -> list[Fram
         }
     ]
     known, steps = dict(start), forward_steps_of(graph, seeds)
-    for key, group in itertools.groupby(steps, lambda s: state.function_around(s.name) or s):
+    for key, group in itertools.groupby(steps, lambda s: state.closed_call(s.name) or s):
         frames.append(_frame(state, list(group), key if isinstance(key, Scope) else None, known))
     end = known.get(root, np.zeros(root.shape))
     (first, seed), *others = start.items()
@@ -67,30 +66,42 @@ def forward_frames(state: ReplayState, seeds: dict[Vertex, Tensor]) -> list[Fram
 
 
 def _frame(
-    state: ReplayState, steps: list[ForwardStep], function: Scope | None, known: dict[Vertex, Array]
+    state: ReplayState, steps: list[ForwardStep], call: Scope | None, known: dict[Vertex, Array]
 ) -> Frame:
-    """The frame for the step of one op, or for the steps of all ops in one `function` call.
+    """The frame for the step of one op, or for the steps of all ops in one closed `call`.
 
     Their tangents are added to `known`.
     """
     last, tangents = steps[-1], {state.named[step.name]: step.tangent for step in steps}
-    uses = [(x, user) for user in tangents for x in user.inputs if x in known]
+    uses = [(x, y) for y in tangents for x in y.inputs if x in known and x not in tangents]
     known |= tangents
-    tangent, parts = formats.inline(last.tangent), last.contributions
-    remarks = [f"inside {last.inside}"] if last.inside and function is None else []
+    parts, made = last.contributions, state.made_by[call] if call else []
+    title, remarks = last.formula, [f"inside {last.inside}"] if last.inside else []
+    if call is not None:
+        title, remarks = state.call_title(call, made), [state.call_remark(call, made)]
     cards = [{"title": f"from {isolated(part.of)}", "rows": part.rows()} for part in parts]
-    if len(steps) > 1:
-        ops = ", ".join(formats.abridged([step.op for step in steps], 9))
-        remarks.append(f"the JVPs of its ops run in turn ({ops}); pass depth= to see each")
+    total = ""  # The contributions as a sum, where they are all there and are single numbers.
+    if len(made) > 1:
         cards = [
             {"title": f"from {x.shown()}", "rows": [("tangent", formats.inline(known[x]))]}
             for x in list(dict(uses))[:MAX_INPUTS]
         ]
     elif len(parts) == len(uses) > 1 and not last.tangent.shape:
-        tangent = f"{formats.summed([part.gives for part in parts], 4)} = {tangent}"
+        total = f"{formats.summed([part.gives for part in parts], 4)} = "
+
+    subtitle = f"tangent = {total}{formats.inline(last.tangent)}"
+    if last.given:
+        subtitle = f"tangent = {formats.inline(last.tangent)}, as given"
+        summed = total and f": {total}{formats.number(sum(part.gives for part in parts))}"
+        remarks.append(f"that replaces what its inputs give{summed}")
+    if call is not None and len(results := state.graph.results_of(call, made)) > 1:
+        each = [
+            f"tangent of {x.shown()} = {formats.inline(known[x])}" for x in results if x in known
+        ]
+        subtitle = ", ".join(formats.abridged(each, 3))
     return {
-        "title": last.formula if function is None else FormulaWriter(state.graph).call(function),
-        "subtitle": f"tangent = {tangent}",
+        "title": title,
+        "subtitle": subtitle,
         "remarks": remarks,
         "cards": cards,
         "active": state.box[state.named[last.name]],

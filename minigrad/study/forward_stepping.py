@@ -46,6 +46,7 @@ class ForwardStep:
 
     `name` is that of the op's result. `contributions` has one item for each input that has a
     tangent, up to eight. `inside` is the call of a function or a module that the op is part of.
+    If you gave this value a tangent yourself, `given` is True, and the contributions are not used.
     """
 
     number: int
@@ -55,10 +56,12 @@ class ForwardStep:
     tangent: Array
     contributions: list[Contribution]
     inside: str
+    given: bool = False
 
     def __repr__(self) -> str:
         lines = [f"step {self.number}: {self.formula}, with tangent {formats.inline(self.tangent)}"]
         lines += [f"  inside {self.inside}"] if self.inside else []
+        lines += ["  that tangent was given, and replaces what the inputs give"] * self.given
         for part in self.contributions:
             lines.append(f"  from {isolated(part.of)}")
             lines += [f"    {label:8}{text}" for label, text in part.rows()]
@@ -110,7 +113,8 @@ def forward_steps_of(graph: Graph, seeds: dict[Vertex, Tensor]) -> Iterator[Forw
         ]
         parts = [_contribution(x, *input) for input in with_tangents[:MAX_INPUTS]]
         texts = x.name, x.kind, formula(graph, x)
-        yield ForwardStep(number, *texts, tangent_array(found[x.source]), parts, context(graph, x))
+        tangent = tangent_array(found[x.source])
+        yield ForwardStep(number, *texts, tangent, parts, context(graph, x), x in seeds)
 
 
 def _parents(x: Vertex) -> Any:

@@ -17,7 +17,7 @@ from . import formats, strings
 from .flow_plots import plot_flows
 from .named_graph import Graph, Vertex
 from .scopes import Scope, layer_among
-from .user_names import module_names, variables
+from .user_names import models_among, module_names, variables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -191,7 +191,7 @@ def _unreached(
     """The name of each parameter or leaf that gets no gradient, and the reason."""
     modules = {id(module): module for module in graph.modules}
     modules |= {} if model is None else {id(model): model}
-    names = module_names(modules.values(), variables())
+    names = module_names(models_among(modules.values(), variables()))
     tensors: dict[int, Tensor] = {
         id(x): x for module in modules.values() for x in module.parameters()
     }

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..api import Tensor, no_grad
+from ..api.call_marks import Constant
 from ..core.extension import (
     QUIET,
     Bundle,
@@ -34,7 +35,7 @@ from .constant_names import ConstantNames, memory_key
 from .scopes import Scope, scopes_around
 from .strings import printable
 from .unfusing import unfused_copies
-from .user_names import module_names, variables
+from .user_names import models_among, module_names, paths_in, variables
 
 T = TypeVar("T")
 MAX_NAME = 24  # In a box.
@@ -52,6 +53,7 @@ class Vertex:
     array: Array = None  # None if backward released it.
     changed: bool = False  # Written to after it was used, so `array` is not what the graph saw.
     tensor: Tensor | None = None  # The user's own Tensor, if one was found.
+    storage: Storage | None = None  # Of a constant.
     operands: list[Vertex | str] = field(default_factory=list)  # Plain numbers are text.
     users: list[Vertex] = field(default_factory=list)  # Oldest first, and once for each use.
     scopes: tuple[Scope, ...] = ()
@@ -99,19 +101,27 @@ class Graph:
         self.vertices: list[Vertex] = []
         # The vertex of each node, of each node's copy, of each leaf, and of each `memory_key`.
         self.of: dict[Any, Vertex] = {}
-        seen = variables()
-        self.constant_names = ConstantNames(seen)
         clones = unfused_copies(source := source_of(result))
         nodes = ancestors([clones.get(source, source)])
+        scopes_of = dict(scopes_around(nodes))
+        calls = list(dict.fromkeys(x for node in nodes for x in scopes_of[node]))
+        self.modules = list({id(x.callee): x.callee for x in calls if not x.is_function}.values())
+
+        seen = variables()
+        models = models_among(self.modules, seen, {id(x) for node in nodes for x in node.parents})
+        self.module_names = module_names(models)
+        frozen = [
+            (k, x) for k, x in paths_in(models) if isinstance(x, Tensor) and not x.requires_grad
+        ]
+        self.constant_names = ConstantNames([*seen.items(), *frozen])
+
         for node in nodes:
             self._add(node)
+            self.of[node].scopes, self.of[node].in_backward = scopes_of[node], node.made_in_backward
         self.of |= {node: self.of[clone] for node, clone in clones.items() if clone in self.of}
         self.root = self.of[nodes[-1]] if nodes else self._leaf(result)
-        for node, scopes in scopes_around(nodes):
-            self.of[node].scopes, self.of[node].in_backward = scopes, node.made_in_backward
-        called = (scope for x in self.vertices for scope in x.scopes if not scope.is_function)
-        self.modules = list({id(scope.callee): scope.callee for scope in called}.values())
-        self.module_names = module_names(self.modules, seen)
+        # The constants that each call was given. Those that no op saw are not among `vertices`.
+        self.inputs_of = {call: [self._input(x, call) for x in call.constants] for call in calls}
         self._name(seen)
 
     def _register(self, key: Any, vertex: Vertex) -> Vertex:
@@ -128,7 +138,9 @@ class Graph:
         is_unbatched = node.op.name == "share" and "level" in node.options
         vertex = Vertex(clone, node.shape, node.label or "", named=bool(node.label))
         for parent, x, storage in zip(node.parents, saved or itertools.repeat(None), storages):
-            operand = self._operand(parent, x, storage) if saved or parent is not None else "?"
+            operand = (
+                self._operand(node, parent, x, storage) if saved or parent is not None else "?"
+            )
             vertex.operands.append(operand)
             if isinstance(operand, Vertex):
                 operand.users.append(vertex)
@@ -147,14 +159,26 @@ class Graph:
             vertex.inputs[0].bundle = True
         self.of[clone] = self._register(node, vertex)
 
-    def _operand(self, parent: Source | None, x: Any, storage: Storage | None) -> Vertex | str:
+    def _operand(self, node: Node, parent: Source | None, x: Any, storage: Any) -> Vertex | str:
         """The vertex of one input of a node, or the input as text if it is a plain number."""
         if parent is not None:
             return self.of[parent] if isinstance(parent, Node) else self._leaf(parent)
         if not isinstance(x, np.ndarray | np.generic):
             return formats.literal(x) if isinstance(x, float) else printable(repr(x))
         if (key := memory_key(x, storage)) not in self.of:
-            self._register(key, Vertex(None, x.shape, *self.constant_names.of(x, storage)))
+            names = self.constant_names.of(x, storage, node.time)
+            self._register(key, Vertex(None, x.shape, *names, storage=storage))
+        return self.of[key]
+
+    def _input(self, x: Constant, call: Scope) -> Vertex:
+        """The vertex of a constant that a call was given, whose array may be gone by now."""
+        array = x.array() if x.array else None
+        key = id(x.array) if array is None else memory_key(array, x.storage)
+        if key not in self.of:
+            name, named = self.constant_names.of(array, x.storage)
+            vertex = self.of[key] = Vertex(None, x.shape, name or "input", named, storage=x.storage)
+            vertex.array = array if x.copy is None else x.copy
+            vertex.changed = x.copy is None and _written(array, x.storage, call.began)
         return self.of[key]
 
     def _leaf(self, x: Any) -> Vertex:
@@ -163,7 +187,7 @@ class Graph:
         )
 
     def _name(self, seen: dict[str, Any]) -> None:
-        """Name each vertex by its `name`, or its path in a module, or a variable, or a number."""
+        """Name each vertex by its `name`, its path in a module, a variable, a layer or a number."""
         candidates = [(x, self.module_names.get(id(x.tensor), "")) for x in self.vertices]
         for name, tensor in [*seen.items(), ("", self.result)]:
             if isinstance(tensor, Tensor) and (found := self.find(tensor)):
@@ -174,10 +198,16 @@ class Graph:
             if name and not vertex.name:
                 vertex.name, vertex.named = name, True
 
-        taken = {x.name for x in self.vertices}
+        inputs = (x for given in self.inputs_of.values() for x in given)
+        everything = list(dict.fromkeys([*self.vertices, *inputs]))
+        taken = {x.name for x in everything}
         numbers = (name for n in itertools.count(1) if (name := f"v{n}") not in taken)
-        names = strings.distinct([printable(x.name or next(numbers)) for x in self.vertices])
-        for x, name, short in zip(self.vertices, names, strings.shortened(names, MAX_NAME)):
+        for x in everything:
+            x.name = printable(x.name or getattr(x.node, "part", None) or next(numbers))
+        # Where names clash, the user's own keeps its plain form.
+        everything.sort(key=lambda x: not x.named)
+        names = strings.distinct([x.name for x in everything])
+        for x, name, short in zip(everything, names, strings.shortened(names, MAX_NAME)):
             x.name, x.short_name = name, short
 
     def find(self, x: Tensor) -> Vertex | None:
@@ -188,6 +218,12 @@ class Graph:
         """A module's name and class, as in "layers.0: Linear"."""
         name, kind = self.module_names.get(id(scope.callee)), type(scope.callee).__name__
         return f"{name}: {kind}" if name else kind
+
+    def results_of(self, call: Scope, members: list[Vertex]) -> list[Vertex]:
+        """Of the values that a call made, those that it returned or that are used outside it."""
+        returned = {self.of[node] for node in call.results}
+        made = [x for x in members if call in x.scopes]
+        return [x for x in made if x in returned or any(call not in y.scopes for y in x.users)]
 
     def released(self) -> list[Node]:
         """The nodes whose saved values an earlier backward() has released."""

@@ -7,9 +7,10 @@ const $ = (id) => document.getElementById(id);
 const { name, passes, labels } = JSON.parse($("data").textContent);
 const drawings = [...$("graphs").content.children].map((svg) => document.importNode(svg, true));
 const FONT_SIZE = 14; // Of the drawing, at a scale of 1.
+const LEAST_GRAPH = 16; // The height in rem that a step's text leaves for the graph.
 
-let svg, boxes, edges, rows, scale; // The drawing that is shown, and its parts.
-let pass, now = 0, timer = null;
+let svg, boxes, edges, rows, scale, scrolls; // The drawing that is shown, and its parts.
+let pass, wordiest, now = 0, timer = null;
 let zoomed = null; // Null until the reader chooses: then zoom only if the text would be too small.
 let followed = "", gradientsOf = new Map(); // By tensor: the step and the size of each gradient.
 
@@ -52,7 +53,9 @@ function paintGraph(frame) {
   mark(edges, "active", (i) => frame.edges?.includes(i));
   mark(rows, "changed", (i) => frame.totals?.[i]);
   rows.forEach((row, i) => {
-    row.previousElementSibling.textContent = labels[i][pass.forward ? 1 : 0];
+    const label = row.previousElementSibling, [text, width] = labels[i][pass.forward ? 1 : 0];
+    label.textContent = text;
+    if (width) label.setAttribute("textLength", width);
     [...row.children].forEach((line, k) => {
       line.textContent = (totals[i]?.[k] ?? "").replaceAll("  ", "\u00a0\u00a0");
     });
@@ -77,12 +80,14 @@ function paintText(frame) {
     }
   }
   // Nobody scrolls during a lecture, so a step with much to say gets smaller type, up to a point.
-  const words = $("words");
   for (let percent = 100; percent * rem() >= 1180; percent -= 5) {
-    for (const part of words.children) part.style.zoom = `${percent}%`;
-    if (words.scrollHeight <= words.clientHeight) break;
+    for (const part of $("words").children) part.style.zoom = `${percent}%`;
+    if (!textOverflow()) break;
   }
+  $("words").scrollTop = 0;
 }
+
+const textOverflow = () => Math.max(0, $("words").scrollHeight - $("words").clientHeight);
 
 // Following one tensor.
 
@@ -114,23 +119,42 @@ function gradientStep(direction) {
 
 // Fitting the drawing to the screen.
 
-// Try each drawing with the text below it and beside it. Keep the layout that shows the most of the
-// graph at a readable size and, among equals, the largest.
+// Give the text below the graph the height that these steps need, as far as that leaves room for
+// the graph. Returns whether they all fit.
+function makeRoomForText(frames) {
+  const beside = document.body.matches(".beside");
+  document.body.style.removeProperty("--words");
+  let whole = true;
+  for (const frame of frames) {
+    paintText(frame);
+    if (!textOverflow()) continue;
+    const spare = Math.max(0, rect($("graph")).height - LEAST_GRAPH * rem()), needed = textOverflow() + rem();
+    if (!beside) document.body.style.setProperty("--words", `${rect($("words")).height + Math.min(needed, spare)}px`);
+    paintText(frame);
+    whole &&= !textOverflow();
+  }
+  return whole;
+}
+
+// Try each drawing with the text below it and beside it. Of the layouts that show each step's text
+// whole, keep the one that shows the most of the graph at a readable size and, among equals, the largest.
 function arrange() {
   const readable = Math.max(12, 0.7 * rem()) / FONT_SIZE, options = [];
   $("dock").replaceChildren();
   $("graph").replaceChildren();
-  for (const beside of innerWidth > Math.max(innerHeight, 600) ? [false, true] : [false]) {
+  for (const beside of innerWidth > Math.max(innerHeight, 600) ? [true, false] : [false]) {
     document.body.classList.toggle("beside", beside);
+    const whole = makeRoomForText(wordiest);
     const room = rect($("graph"));
     for (const drawing of drawings) {
       const { width, height } = drawing.viewBox.baseVal;
       const across = (room.width - 1) / width, down = (room.height - 1) / height;
       const seen = Math.min(1, across / readable) * Math.min(1, down / readable);
-      options.push({ beside, drawing, seen, fit: Math.min(across, down, (1.5 * rem()) / FONT_SIZE) });
+      options.push({ beside, whole, drawing, seen, fit: Math.min(across, down, (1.5 * rem()) / FONT_SIZE) });
     }
   }
-  const [best] = options.sort((a, b) => (zoomed === false ? 0 : b.seen - a.seen) || b.fit - a.fit);
+  const [best] = options.sort((a, b) =>
+    b.whole - a.whole || (zoomed === false ? 0 : b.seen - a.seen) || b.fit - a.fit || a.beside - b.beside);
   const close = zoomed ?? best.fit < readable;
   scale = close ? Math.max(readable, zoomed ? 1.3 * best.fit : 0) : best.fit;
   svg = best.drawing;
@@ -138,16 +162,18 @@ function arrange() {
   const { width, height } = svg.viewBox.baseVal;
   svg.style.cssText = `width: ${width * scale}px; height: ${height * scale}px`;
   document.body.classList.toggle("beside", best.beside);
+  makeRoomForText(wordiest);
   $("graph").append(svg);
+  scrolls = close;
   $("zoom").textContent = close ? "Fit" : "Zoom";
 }
 
 // Scroll to the active box, and to as many of its targets as fit. Copy the others to the dock,
-// a strip below the graph.
+// a strip below the graph. Returns whether all of them can be seen.
 function bringIntoView(frame) {
-  $("dock").replaceChildren();
   const [first, ...others] = [...new Set([frame.active, ...(frame.targets ?? [])])].flatMap((i) => boxes[i] ?? []);
-  if (!first) return;
+  if (!first) return true;
+  let all = true;
   const waiting = others.sort((a, b) => b.matches(".followed") - a.matches(".followed"));
   // Each copy takes some of the room, which may push another target out of view.
   for (let turn = 0; turn < 8 && frame.active !== undefined; turn++) {
@@ -155,9 +181,21 @@ function bringIntoView(frame) {
     if (!far) break;
     waiting.splice(waiting.indexOf(far), 1);
     const copy = $("dock").appendChild(copyOf(far));
-    if ($("graph").clientHeight < rect(first).height + rem()) copy.remove();
+    if ($("graph").clientHeight < rect(first).height + rem()) { copy.remove(); all = false; }
   }
-  scrollAround(first, waiting);
+  return !scrollAround(first, waiting).length && all;
+}
+
+// Show a step's text and its boxes. If the graph scrolls anyway, the text gets the height that it
+// needs, unless that alone would push one of the boxes out of view.
+function shareRoom(frame) {
+  const share = (grow) => {
+    $("dock").replaceChildren();
+    if (scrolls) makeRoomForText(grow ? [frame] : []);
+    paintText(frame);
+    return bringIntoView(frame);
+  };
+  if (!share(true) && scrolls && !share(false)) share(true);
 }
 
 // Scroll so that `first` and as many of `others` as possible are in view. Returns the rest.
@@ -173,8 +211,9 @@ function scrollAround(first, others) {
     return false;
   });
   // Not scrollIntoView, which would also scroll a notebook around this page.
-  graph.scrollBy((left + right - graph.clientWidth) / 2 - view.left,
-                 (top + bottom - graph.clientHeight) / 2 - view.top);
+  // A box that is too large shows its top left corner, where its values are.
+  graph.scrollBy(Math.min(left, (left + right - graph.clientWidth) / 2) - view.left,
+                 Math.min(top, (top + bottom - graph.clientHeight) / 2) - view.top);
   return outside;
 }
 
@@ -193,9 +232,8 @@ function show(step) {
   now = Math.max(0, Math.min(lastStep(), step));
   const frame = pass.frames[now], done = now === lastStep();
   paintGraph(frame);
-  paintText(frame);
   paintFollowed();
-  bringIntoView(frame);
+  shareRoom(frame);
   $("slider").value = now;
   $("counter").textContent = now === 0 ? "start" : done ? "done" : `step ${now} of ${lastStep() - 1}`;
   $("first").disabled = $("back").disabled = now === 0;
@@ -209,6 +247,8 @@ function openPass(index, step, tensor) {
   document.body.classList.toggle("forward", Boolean(pass.forward));
   document.title = `${pass.forward ? "Forward mode to" : "Backward pass from"} ${name}`;
   $("slider").max = lastStep();
+  const lengths = new Map(pass.frames.map((x) => [x, JSON.stringify([x.title, x.subtitle, x.remarks, x.cards]).length]));
+  wordiest = [...lengths.keys()].sort((a, b) => lengths.get(b) - lengths.get(a)).slice(0, 12);
   gradientsOf = new Map();
   pass.frames.forEach((frame, step) => {
     for (const [to, size] of frame.gradients ?? []) {

@@ -129,7 +129,7 @@ def _diagram(graph: Graph, gradient: Any, depth: float | None, limit: int) -> Di
         foldings.insert(0, by_function)
     # The page tells what a hook changes at that step, so the boxes need no row for it.
     gradients = dataclasses.replace(graph.gradients(gradient), before_hooks={})
-    return build_diagram(graph, gradients, foldings, limit)
+    return build_diagram(graph, gradients, foldings, limit, all_names=True)
 
 
 def _forward_pass(state: ReplayState, seeds: dict[Vertex, Tensor]) -> dict[str, Any]:
@@ -143,7 +143,7 @@ def _page_html(graph: Graph, diagram: Diagram, passes: list[dict[str, Any]]) -> 
     data = {
         "name": graph.root.shown(),
         "passes": passes,
-        "labels": [(row.label, row.forward_label) for row in rows],
+        "labels": [[(x, svg.fixed_width(x)) for x in (r.label, r.forward_label)] for r in rows],
     }
     package = files("minigrad.study")
     parts = {

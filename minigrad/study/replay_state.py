@@ -7,8 +7,10 @@ import numpy as np
 from ..ops.primitives import Array
 from . import formats
 from .diagram import EMPTY_RANGE, Diagram, min_max, range_text
+from .formula_text import FormulaWriter
 from .named_graph import Graph, Vertex
 from .scopes import Scope
+from .strings import isolated
 
 # What the page says and changes at one step. `replay.js` lists its keys.
 Frame: TypeAlias = dict[str, Any]
@@ -23,6 +25,9 @@ class ReplayState:
         self.named = {x.name: x for x in graph.vertices}
         self.box = {x: i for i, box in enumerate(diagram.boxes) for x in box.members}
         self.edge = {use: i for i, edge in enumerate(diagram.drawn_edges) for use in edge.uses}
+        self.made_by: dict[Scope | None, list[Vertex]] = {}  # The values in each closed call.
+        for x in graph.vertices:
+            self.made_by.setdefault(diagram.folding(x.scopes), []).append(x)
         self.rows = [row for box in diagram.boxes for row in box.rows if row.of]
         self.ranges_of = [np.full((len(row.of), 2), EMPTY_RANGE) for row in self.rows]
         self.rows_of: dict[Vertex, list[tuple[int, int]]] = {}
@@ -49,10 +54,41 @@ class ReplayState:
         """The numbers of the drawn edges for these (input, result) pairs."""
         return sorted({self.edge[use] for use in uses if use in self.edge})
 
-    def function_around(self, name: str) -> Scope | None:
-        """The function call whose box hides this value, if any. Its ops play as one step."""
-        scope = self.diagram.folding(self.named[name].scopes)
-        return scope if scope is not None and scope.is_function else None
+    def closed_call(self, name: str) -> Scope | None:
+        """The call whose box hides this value, if any. Its ops play as one step."""
+        return self.diagram.folding(self.named[name].scopes)
+
+    def is_drawn(self, x: Vertex) -> bool:
+        """False for a constant that lies hidden in the box of a call, or in that of its base."""
+        box = self.diagram.boxes[self.box[x]]
+        return x.source is not None or box.members[-1] is x
+
+    def call_title(self, call: Scope, made: list[Vertex]) -> str:
+        """The formula of a closed call, which `made` these values."""
+        writer = FormulaWriter(self.graph)
+        if call.is_function:
+            return writer.call(call)
+        own = {id(parameter) for parameter in call.callee.parameters()}
+        used = [x for y in made for x in y.inputs if call not in x.scopes]
+        inputs = [x for x in used if self.is_drawn(x) and id(x.tensor) not in own]
+        given = self.graph.inputs_of[call]
+        first = [x for x in given if x not in inputs and x.array is not None and _is_float(x)]
+        inputs = list(dict.fromkeys([*first, *inputs, *given]))
+        return writer.module_call(call, inputs, self.graph.results_of(call, made))
+
+    def call_remark(self, call: Scope, made: list[Vertex]) -> str:
+        """What a closed call is made of, and how to see that."""
+        name = call.callee.name if call.is_function else isolated(self.graph.module_title(call))
+        if len(made) == 1:
+            return f"{name} is one op, {made[0].kind}"
+        kinds = ", ".join(formats.abridged([x.kind for x in made], 7))
+        depth = made[0].scopes.index(call) + 1
+        return f"{name} is {len(made):,} ops ({kinds}); pass depth={depth} to open it"
+
+
+def _is_float(x: Vertex) -> bool:
+    """Data comes before the other arguments of a module, and labels or masks after them."""
+    return bool(x.array.dtype.kind == "f")
 
 
 def prose_card(title: str, **rows: str) -> Frame:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+from ..api.call_marks import Constant
 from ..core.extension import Node
 from ..nn import Module
 
@@ -28,6 +29,7 @@ class Scope:
 
     callee: Any  # A Module or an Invocation.
     began: int
+    constants: list[Constant]  # Its inputs that need no gradient.
     results: list[Node] = field(default_factory=list)
     ops: int = 0  # How many nodes it made.
     call_number: str = ""  # Such as "3 of 30", for a module that was called several times.
@@ -62,9 +64,9 @@ def scopes_around(nodes: list[Node]) -> Iterator[tuple[Node, tuple[Scope, ...]]]
     around: list[Scope] = []
     for node in reversed(nodes):
         around = [scope for scope in around if scope.began < node.time]
-        for callee, began in _marks(node):
+        for callee, began, constants in _marks(node):
             if began not in found:
-                around.append(found.setdefault(began, Scope(callee, began)))
+                around.append(found.setdefault(began, Scope(callee, began, constants)))
             if node not in (results := found[began].results)[-1:]:
                 results.append(node)
         for scope in around:
@@ -80,15 +82,22 @@ def scopes_around(nodes: list[Node]) -> Iterator[tuple[Node, tuple[Scope, ...]]]
             scope.call_number = f"{so_far[key]:,} of {call_counts[key]:,}"
 
 
-def _marks(node: Node) -> Iterator[tuple[Any, int]]:
-    """(callee, start time) for each call that returned this node's result, outermost first."""
+def _marks(node: Node) -> Iterator[tuple[Any, int, list[Constant]]]:
+    """(callee, start time, constant inputs) for each call that returned this node, outermost first.
+
+    Only a function's first argument counts as its input. The others are masks, labels and the like.
+    """
     mark = node.scope
     while mark is not None:
-        callee, began, mark, *_ = mark
-        # A module is held weakly, and may be gone.
-        callee = Invocation(*callee) if isinstance(callee, tuple) else callee()
+        callee, began, mark, *noted = mark
+        if isinstance(callee, tuple):
+            callee = Invocation(*callee)
+            constants = [x for x in callee.args[:1] if isinstance(x, Constant)]
+        else:
+            callee = callee()  # A module is held weakly, and may be gone.
+            constants = [Constant._make((*x, None)) for inputs in noted for x in inputs]
         if callee is not None and began < node.time:
-            yield callee, began
+            yield callee, began, [x for x in constants if x.shape]
 
 
 def at_depth(depth: float) -> Folding:

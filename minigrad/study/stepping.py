@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..api import Tensor
-from ..core.extension import InputGradients, Node, Totals, is_observed
+from ..core.extension import InputGradients, Node, Source, Totals, is_observed
 from ..ops.primitives import Array, DuckArray, Shape
 from ..ops.sparse_gradient import to_dense
 from . import formats
@@ -47,12 +47,15 @@ class Share:
     total: Array
     awaited: int
     uses: int
+    summed_uses: int = 1  # More than 1 where a replay shows all the ops of a layer as one step.
 
     @property
     def heading(self) -> str:
         """The input's name and, if it was used many times as in a loop, which use this is."""
-        use = f", for its use {self.awaited + 1:,} of {self.uses:,}" if self.uses > 2 else ""
-        return f"to {isolated(self.to)}{use}"
+        if self.uses <= max(2, self.summed_uses):
+            return f"to {isolated(self.to)}"
+        which = formats.uses(self.awaited + 1, self.awaited + self.summed_uses)
+        return f"to {isolated(self.to)}, for its {which} of {self.uses:,}"
 
     def rows(self) -> list[tuple[str, str]]:
         """(label, text) for each line that shows the rule, its arguments and the `outcome`."""
@@ -133,10 +136,17 @@ def steps(result: Tensor, gradient: Any = None) -> Iterator[Step]:
     """
     graph = Graph(result)
     graph.require_values()
-    return steps_of(graph, graph.start(gradient))
+    return steps_of(graph, DenseTotals(graph.start(gradient)))
 
 
-def steps_of(graph: Graph, totals: Totals) -> Iterator[Step]:
+class DenseTotals(Totals):
+    """Totals that change no input gradient. The engine's own may add into a sparse one."""
+
+    def add(self, source: Source, g: Array) -> None:
+        super().add(source, to_dense(g))
+
+
+def steps_of(graph: Graph, totals: DenseTotals) -> Iterator[Step]:
     """The steps of a backward pass from `totals`, which ends up holding each leaf's gradient."""
     awaited = {x: len(x.users) for x in graph.vertices}
     so_far: dict[Vertex, Any] = {graph.of[source]: g for source, g in totals.items()}
@@ -159,7 +169,7 @@ def steps_of(graph: Graph, totals: Totals) -> Iterator[Step]:
             if grad is None:
                 continue
             before, grad = so_far.get(x), unrecorded(to_dense, grad)
-            so_far[x] = totals[parent] = unrecorded(to_dense, totals[parent])
+            so_far[x] = totals[parent]
             # The engine's total already has both gradients of `a + a`, so add the first one here.
             if awaited[x] and any(p is parent for p in node.parents[position + 1 :]):
                 so_far[x] = grad if before is None else unrecorded(operator.add, before, grad)

@@ -46,6 +46,11 @@ def _columns(letter: str) -> int:
     return 2 if unicodedata.east_asian_width(letter) in "WF" else 1
 
 
+def is_broad(letter: str) -> bool:
+    """Whether it takes room and belongs to a script of South Asia, which has no fixed width."""
+    return "\u0900" <= letter <= "\u109f" and _columns(letter) > 0
+
+
 def distinct(names: Sequence[str]) -> list[str]:
     """The names, with #2, #3 and so on after those that repeat."""
     found: dict[str, None] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from . import formats
-from .boxes import Groups, box_of, fold, role_of
+from .boxes import Groups, box_of, fold, passed_inputs, role_of
 from .diagram import Box, Diagram, Row, edges_between, min_max, range_row, range_text
 from .named_graph import Gradients, Graph, Vertex
 from .scopes import by_layer
@@ -13,7 +13,7 @@ MAX_REUSED = 32  # and so do this many of the weights that a loop uses again and
 MAX_EDGES = 100  # A summary keeps its most used edges, since a dense tangle shows nothing.
 
 
-def summarise(graph: Graph, gradients: Gradients, limit: int) -> Diagram:
+def summarise(graph: Graph, gradients: Gradients, limit: int, all_names: bool) -> Diagram:
     """A diagram with one box for each kind of op or layer, in which a loop shows as a cycle."""
     groups = fold(graph, by_layer)
     inputs = [group[-1] for group in groups if group[-1].node is None]
@@ -23,10 +23,12 @@ def summarise(graph: Graph, gradients: Gradients, limit: int) -> Diagram:
         x = group[-1]
         kinds.setdefault(x if x in separate else (_kind(x), x.in_backward), []).append(group)
     boxes = [
-        box_of(graph, alike[0], by_layer, gradients) if len(alike) == 1 else _box(alike, gradients)
+        box_of(graph, alike[0], by_layer, gradients, all_names)
+        if len(alike) == 1
+        else _box(alike, gradients)
         for alike in kinds.values()
     ]
-    edges = edges_between(boxes, loops=True)
+    edges = edges_between(boxes, passed_inputs(graph, by_layer), loops=True)
     for edge in edges:
         edge.remarks = [f"{len(edge.uses):,} uses"] if len(edge.uses) > 1 else []
     notes = [

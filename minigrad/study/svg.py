@@ -1,6 +1,7 @@
 """A diagram as SVG. It has no ids and no style sheet, so many can share one notebook page."""
 
 import cmath
+import re
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +14,8 @@ from .placement import Placement, Point, Route, lay_out
 # The font has a fixed width, so text is measured by counting.
 FONT = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
 FONT_SIZE, CHAR_WIDTH, LINE_HEIGHT = 14, 8.45, 19
+IN_THE_FONT = re.compile("[\x20-\u017f\u0384-\u045f]*")  # Latin, Greek and Cyrillic.
+EXTRA_WIDTH = 0.45  # Of a letter of a broad script, in columns.
 HEADER, PAD, MARGIN = 28, 10, 16
 INK, FAINT, GRADIENT, EDGE_COLOUR = "#1c2430", "#5f6b7a", "#c2410c", "#7b8794"
 # Colours are attributes, so that any viewer shows them. The replay page restyles by class.
@@ -77,7 +80,16 @@ def render(diagram: Diagram, layout: Placement) -> str:
 
 
 def _width(text: str) -> float:
-    return CHAR_WIDTH * strings.width(text)
+    wider = sum(map(strings.is_broad, text)) if not text.isascii() else 0
+    return CHAR_WIDTH * (strings.width(text) + EXTRA_WIDTH * wider)
+
+
+def fixed_width(text: str) -> float | None:
+    """The width to hold a text to, or None if the font has all of its letters.
+
+    A viewer takes any other letter from some other font, in which it may have any width.
+    """
+    return None if IN_THE_FONT.fullmatch(text) else round(_width(text), 1)
 
 
 def _label_size(edge: Edge) -> Point:
@@ -150,6 +162,8 @@ def _draw_edge(page: Element, edge: Edge, route: Route) -> None:
 def _text(parent: Element, text: str, x: float, y: float, **attributes: Any) -> None:
     # SVG would collapse the spaces that line up a matrix's columns.
     spaced = text.replace("  ", "\xa0\xa0")
+    if (width := fixed_width(text)) is not None:
+        attributes |= {"textLength": width, "lengthAdjust": "spacingAndGlyphs"}
     _add(parent, "text", x=x, y=y, **attributes).text = spaced
 
 

@@ -72,6 +72,47 @@ def test_parts_of_one_constant_are_told_apart():
     assert "v3 = v2 + (view of X)" in rows
 
 
+def test_a_name_is_shown_only_for_the_very_value_that_it_names():
+    def shown(numbers, use):
+        w = leaf(1.0)
+        x, target = minigrad.tensor(numbers).double()
+        result = use(w, x, target)
+        return titles(study.draw(result, gradients=False))[-1].split(" = ")[1]
+
+    assert shown([2.0, 7.0], lambda w, x, target: w - target) == "w - target"
+    assert shown([2.0, 7.0], lambda w, x, target: w - x) == "w - x"
+    assert shown([2.0, 2.0], lambda w, x, target: w - target) == "w - v1"  # It could be either.
+    assert shown([2.0, 7.0], lambda w, x, target: (w - x, x.add_(1))[0]) == "w - v1"
+    table = minigrad.arange(8.0).double().reshape(4, 2)
+    left, top, others = table[:, 0], table[:2], [table[:, 1], table[2:], table[3, 1]]
+    del table
+    for other in others:
+        result = leaf(1.0, "w") * other[...]
+        del other
+        assert titles(study.draw(result, gradients=False))[-1] == "result = w * v1"
+    assert titles(study.draw(leaf(1.0, "w") * top[1] * left[0]))[1] == "top[1]"
+
+
+HIDDEN = leaf(2.0)
+
+
+def test_a_global_that_a_local_hides_gives_no_name():
+    y, HIDDEN = globals()["HIDDEN"] * 3, "something else"
+    assert titles(study.draw(y)) == ["v1", "y = v1 * 3"], HIDDEN
+
+
+def test_boxes_and_steps_number_the_uses_of_a_leaf_alike():
+    x = leaf(2.0)
+    y = x * x + 3 * x + x.sin() + x
+    tags = {texts(box)[0]: texts(box)[1] for box in groups(study.draw(y), "op")}
+    headings = {step.formula: [share.heading for share in step.shares] for step in study.steps(y)}
+    assert tags["v1 = x * x"] == "uses 1-2 of x"
+    assert headings["v1 = x * x"] == ["to x, for its use 2 of 5", "to x, for its use 1 of 5"]
+    for formula, use in ("v2 = 3 * x", 3), ("v4 = sin(x)", 4):
+        assert tags[formula] == f"use {use} of x"
+        assert headings[formula] == [f"to x, for its use {use} of 5"]
+
+
 def test_a_detached_tensor_is_not_taken_for_the_tensor():
     w = leaf([1.0, 2.0])
     assert titles(study.draw(w * w.detach()))[-1] == "v1 = w * w.detach()"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from minigrad_models import cli
+from study_drawings import words
 
 DOCS = Path(__file__).parents[2] / "docs"
 TYPED = {
@@ -103,7 +104,10 @@ def test_it_runs_in_a_kernel(folder, tmp_path):
     tour = [cell for cell in outputs if cell not in TYPED]
     assert shown("stderr", *outputs) == []
     assert "training accuracy: 9" in "".join(shown("stdout", *tour))
-    assert len(shown("image/svg+xml", *tour)) >= 5
+    names = re.findall(r"\((pictures/.*\.svg)\)", (DOCS / "tour.md").read_text("utf-8"))
+    stored = [words((DOCS / name).read_text("utf-8")) for name in names]
+    assert len(stored) >= 5
+    assert list(map(words, shown("image/svg+xml", *tour))) == stored, "run `make pictures`"
     assert shown("text/html", *tour)[0].startswith("<iframe")
     assert "".join(shown("stdout", "compiled")) == "True (3, 0)\n"
     assert "lambda g: g + g + g" in "".join(shown("stdout", "rule"))

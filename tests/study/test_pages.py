@@ -2,11 +2,9 @@
 
 import ast
 import re
-import runpy
 from pathlib import Path
-from xml.etree import ElementTree
 
-import pytest
+from study_drawings import words
 
 DOCS = Path(__file__).parents[2] / "docs"
 TOUR = (DOCS / "tour.md").read_text("utf-8")
@@ -40,17 +38,16 @@ def test_the_quoted_op_is_the_real_one():
     assert quoted in (DOCS.parent / "minigrad/ops/pointwise.py").read_text("utf-8")
 
 
-def words(svg):
-    """A drawing's text without its numbers, whose last digits may differ between machines."""
-    texts = ElementTree.parse(svg).getroot().itertext()
-    return [re.sub(r"(?<![a-z])-?\d[\d.e+-]*", "#", text) for text in texts]
-
-
-@pytest.mark.parametrize("page", ["study.md", "tour.md"])
-def test_the_drawings_are_those_that_the_code_makes(page, tmp_path, monkeypatch):
+def test_the_drawings_of_the_manual_are_those_that_its_code_makes(tmp_path, monkeypatch):
+    """`test_notebook.py` does the same for the tour, which it runs anyway."""
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(DOCS / "pictures/regenerate.py")["run_page"](page)
-    shown = re.findall(r"\(pictures/([\w-]+\.svg)\)", (DOCS / page).read_text("utf-8"))
+    page = (DOCS / "study.md").read_text("utf-8")
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec("\n".join(code for code in examples if ".svg" in code), {})
+    shown = re.findall(r"\(pictures/([\w-]+\.svg)\)", page)
     assert sorted(shown) == sorted(file.name for file in tmp_path.glob("*.svg"))
     for name in shown:
-        assert words(DOCS / "pictures" / name) == words(name), "run docs/pictures/regenerate.py"
+        stored, made = (
+            (folder / name).read_text("utf-8") for folder in (DOCS / "pictures", tmp_path)
+        )
+        assert words(stored) == words(made), "run docs/pictures/regenerate.py"

@@ -2,6 +2,7 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
+from firefox import firefox
 from study_graphs import MARKUP, diamond, leaf, named, network, recurrence
 
 import minigrad
@@ -18,24 +19,34 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
+@pytest.fixture(scope="module")
+def shared_tab(browser):
+    """One for all the tests, since each new tab starts a process."""
+    return browser.new_page(reduced_motion="reduce")
+
+
 @pytest.fixture
-def show(browser, tmp_path):
+def show(shared_tab, tmp_path):
     """Opens a replay. The page may raise no error, and load nothing but itself."""
-    tab = browser.new_page(reduced_motion="reduce")
-    errors, requests = [], []
-    tab.on("pageerror", lambda error: errors.append(error))
-    tab.on("request", lambda request: requests.append(request.url.split("#")[0]))
-    file = tmp_path / "pass.html"
+    tab, errors, requests, files = shared_tab, [], set(), set()
+    listeners = {
+        "pageerror": lambda error: errors.append(error),
+        "request": lambda request: requests.add(request.url.split("#")[0]),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
 
     def show(loss, screen=(1280, 720), **options):
-        tab.goto("about:blank")
+        files.add(url := study.replay(loss, tmp_path / f"{len(files)}.html", **options).as_uri())
         tab.set_viewport_size(dict(zip(["width", "height"], screen)))
-        tab.goto(study.replay(loss, file, **options).as_uri())
+        tab.goto(url)
         return tab
 
     yield show
-    tab.close()
-    assert (errors, set(requests)) == ([], {file.as_uri()})
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    tab.emulate_media(color_scheme="light")
+    assert (errors, requests) == ([], files)
 
 
 def gradients(tab):
@@ -77,9 +88,10 @@ def test_buttons_slider_and_play(show):
         assert tab.inner_text("#counter") == counter
     tab.fill("#slider", "2")
     assert tab.inner_text("#counter") == "step 2 of 3"
-    tab.clock.install()
+    tab.evaluate("() => { setInterval = (tick) => (window.tick = tick, 1) }")
     tab.keyboard.press("p")
-    tab.clock.run_for(10_000)
+    assert tab.inner_text("#play") == "Pause"
+    tab.evaluate("tick(), tick()")
     assert (tab.inner_text("#counter"), tab.inner_text("#play")) == ("done", "Play")
 
 
@@ -105,15 +117,70 @@ IN_VIEW = """() => {
 }"""
 
 
+# Goes through a pass, and lists what is wrong at each step.
+FAULTS = f"""pass.frames.slice(2).flatMap(() => {{
+    $("words").scrollTop = 999;
+    actions.next();
+    const faults = {{
+        "too wide": document.body.scrollWidth > innerWidth,
+        "text cut off": innerWidth >= 500 && textOverflow(),
+        "text scrolled": $("words").scrollTop,
+    }};
+    return [...({IN_VIEW})(), ...Object.keys(faults).filter((name) => faults[name])];
+}})"""
+
+
 @pytest.mark.parametrize("screen", [(390, 720), (1024, 768), (1920, 1080)], ids=str)
-def test_the_boxes_of_each_step_are_in_view_and_legible(show, screen):
+def test_each_step_is_in_view_and_legible(show, screen):
     for loss in network()[1], recurrence(2)[0], neuron():
-        tab = show(loss, screen=screen)
-        for _ in study.steps(loss):
-            tab.keyboard.press("PageDown")
-            assert tab.evaluate(IN_VIEW) == []
-            assert tab.evaluate("document.body.scrollWidth <= innerWidth")
-            assert screen[0] < 500 or tab.evaluate("words.scrollHeight <= words.clientHeight")
+        assert show(loss, screen=screen).evaluate(FAULTS) == []
+
+
+def matrices():
+    """A 2-4-2 network, each of whose values is small enough to be shown in full."""
+    minigrad.manual_seed(0)
+    model = nn.Sequential(nn.Linear(2, 4), nn.Tanh(), nn.Linear(4, 2))
+    return model, nn.CrossEntropyLoss()(model(minigrad.randn(4, 2)), minigrad.tensor([0, 1, 1, 0]))
+
+
+def test_a_step_full_of_matrices_is_whole_or_else_begins_at_its_top(show):
+    _model, loss = matrices()
+    assert show(loss, screen=(1024, 768)).evaluate(FAULTS) == []
+    tab = show(loss, screen=(390, 720))
+    tab.keyboard.press("ArrowRight")
+    assert tab.evaluate(IN_VIEW) == []  # The box of the loss is no wider than a phone.
+    assert "text scrolled" not in tab.evaluate(FAULTS)
+
+
+def far_from_latin():
+    names = "எடைகளின்கூட்டுத்தொகை", "﷽", "𒐫𒐫", "重み"
+    return named(sum(leaf(1.0, name) * 2 for name in names), "இழப்பு")
+
+
+SPILLED = """[...document.querySelectorAll("#graph .box > text")].filter((text) => {
+    const inner = text.getBBox(), outer = text.parentNode.querySelector("rect").getBBox();
+    return inner.x < 0 || inner.x + inner.width > outer.width;
+}).map((text) => text.textContent)"""
+
+
+def test_a_name_in_any_script_stays_inside_its_box(show):
+    assert show(far_from_latin()).evaluate(SPILLED) == []
+
+
+def test_it_plays_in_firefox(tmp_path):
+    _model, loss = matrices()
+    with firefox() as tab:
+        tab.goto(study.replay(loss, tmp_path / "matrices.html").as_uri(), (1024, 768))
+        assert tab.evaluate(FAULTS) == []
+        assert tab.errors() == []
+        tab.goto(study.replay(far_from_latin(), tmp_path / "names.html").as_uri(), (1024, 768))
+        assert tab.evaluate(SPILLED) == []
+        tab.click("#next")
+        tab.press("ARROW_RIGHT")
+        assert (tab.text("#counter"), tab.text("#title")) == ("step 2 of 8", "v7 = 重み * 2")
+        tab.press("END")
+        assert tab.text("#cards").split()[1::2] == ["2"] * 4
+        assert tab.errors() == []
 
 
 def neuron():
@@ -222,6 +289,16 @@ def test_forward_mode_plays_on_the_same_graph(show):
     tab = show(x * x, tangents={x: [1, 0]})
     tab.keyboard.press("End")
     assert gradients(tab) == ["[1 0]", "[2 0]"]
+
+
+def test_a_tangent_that_was_given_is_not_shown_as_a_sum(show):
+    x = leaf(2.0, "x")
+    square = named(x * x, "square")
+    tab = show(square * 3, tangents={x: 1, square: 1})
+    tab.keyboard.press("ArrowRight")
+    assert tab.inner_text("#subtitle") == "tangent = 1, as given"
+    assert tab.inner_text("#remarks") == "that replaces what its inputs give: 2 + 2 = 4"
+    assert [step.given for step in study.forward_steps(square * 3, {x: 1, square: 1})] == [1, 0]
 
 
 def test_two_replays_in_one_notebook_leave_each_other_and_the_notebook_alone(browser):

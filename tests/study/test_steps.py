@@ -41,6 +41,13 @@ def test_both_shares_of_one_input_are_shown_in_turn():
     assert (first.before, first.total, second.before, second.total) == (None, 3, 3, 6)
 
 
+def test_a_part_of_a_tensor_gives_only_its_own_gradient():
+    x = leaf([1.0, 2.0, 3.0])
+    shares = [s for step in study.steps(x[0] + 2 * x[1]) for s in step.shares if s.to == "x"]
+    assert [share.gradient.tolist() for share in shares] == [[0, 2, 0], [1, 0, 0]]
+    assert shares[-1].total.tolist() == [1, 2, 0]
+
+
 def test_a_rule_is_shown_as_written_with_its_place():
     (step,) = study.steps(leaf(2.0) * leaf(5.0))
     assert [share.rule for share in step.shares] == ["lambda g, b: g * b", "lambda g, a: g * a"]

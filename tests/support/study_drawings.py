@@ -21,5 +21,11 @@ def texts(element):
     return [text.text for text in element.iter(f"{SVG}text")]
 
 
+def words(svg):
+    """The text of an SVG without its numbers, whose last digits may differ between machines."""
+    texts = ElementTree.fromstring(svg).itertext()
+    return [re.sub(r"(?<![a-z])-?\d[\d.e+-]*", "#", text) for text in texts]
+
+
 def titles(drawing):
     return [texts(box)[0] for box in groups(drawing, "box")]
