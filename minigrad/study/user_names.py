@@ -4,6 +4,7 @@ import os
 import sys
 import traceback
 from collections.abc import Collection, Iterable, Iterator
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,13 @@ HERE = os.path.dirname(__file__) + os.sep
 
 
 def variables() -> dict[str, Any]:
-    """The tensors, arrays and modules that the caller of this package can see, locals first."""
+    """The tensors, arrays and modules that the caller of this package can see."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    caller = next(frame for frame in frames if not frame.f_code.co_filename.startswith(HERE))
+    return variables_of(next(x for x in frames if not x.f_code.co_filename.startswith(HERE)))
+
+
+def variables_of(caller: FrameType) -> dict[str, Any]:
+    """The tensors, arrays and modules that this frame can see, locals first."""
     # A local of any kind hides the global of the same name.
     visible = {name: x for name, x in caller.f_globals.items() if name not in caller.f_locals}
     return {
