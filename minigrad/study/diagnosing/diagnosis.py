@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import sys
 import textwrap
 from types import FrameType
@@ -41,7 +40,12 @@ class Diagnosis:
     """
 
     def __init__(self, steps: int = 20) -> None:
-        if operator.index(steps) < 3:
+        if not hasattr(steps, "__index__"):
+            raise TypeError(
+                f"diagnose takes a number of steps, not a {type(steps).__name__}. Put the loop "
+                f"inside `with study.diagnose():`, and it finds the model by itself."
+            )
+        if steps < 3:
             raise ValueError(f"it takes at least 3 steps to tell anything, not {steps}")
         self.findings: list[Finding] = []
         self.summary = "Nothing has been watched yet. Put the loop inside `with study.diagnose():`."

@@ -132,7 +132,7 @@ def bad_losses(history: History) -> Iterator[Finding]:
         if len(losses) < max(len(passes), 2):
             continue
         finite = next((i for i, x in enumerate(losses) if not math.isfinite(x)), len(losses))
-        if finite and _descends(passes[0], passes[1]) and _explodes(losses, finite, passes):
+        if finite and _descends(passes) and _explodes(losses, finite, passes):
             yield _rate_too_high(history, passes[0], losses, max(losses[:finite]))
             return
         if not math.isfinite(losses[-1]):
@@ -165,11 +165,14 @@ def _sampled(each: Pass, keys: list[Key], field: str = "values") -> Any:
     return np.concatenate([np.zeros(0), *(getattr(each.after[key], field) for key in keys)])
 
 
-def _descends(first: Pass, second: Pass) -> bool:
-    """Whether the weights moved against their gradient. A loop may also climb on purpose."""
-    keys = [key for key in first.after if key in second.after]
-    moved = _sampled(second, keys) - _sampled(first, keys)
-    return not keys or bool(np.sum(moved * _sampled(first, keys, "gradients")) < 0)
+def _descends(passes: list[Pass]) -> bool:
+    """Whether the weights' first move was against their gradient. A loop may climb on purpose."""
+    for first, second in itertools.pairwise(passes):
+        keys = [key for key in first.after if key in second.after]
+        moved = _sampled(second, keys) - _sampled(first, keys)
+        if moved.any():
+            return bool(np.sum(moved * _sampled(first, keys, "gradients")) < 0)
+    return passes[0].after.keys().isdisjoint(passes[1].after)  # Weights that are made anew.
 
 
 def _explodes(losses: list[float], finite: int, passes: list[Pass]) -> bool:
@@ -184,7 +187,7 @@ def _explodes(losses: list[float], finite: int, passes: list[Pass]) -> bool:
     if finite < len(losses):
         return peak > 10 * first or _largest_jump(passes[: finite + 1]) > 100
     rises = sum(later > earlier for earlier, later in itertools.pairwise(losses))
-    if losses[-1] > 100 * first and rises > 0.7 * (len(losses) - 1) and len(losses) > 3:
+    if min(losses[-2:]) > 100 * max(losses[:2]) and rises > 0.7 * (len(losses) - 1):
         return True
     is_large = sum(x.size for x in passes[0].after.values()) >= LEAST_WEIGHTS
     return is_large and peak > 3 * first and not _falls(losses) and _largest_jump(passes) > 0.5

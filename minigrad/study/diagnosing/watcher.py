@@ -274,6 +274,16 @@ class Watcher:
             self._note(events.Cut(place, frame.f_code.co_name, leaves))
 
 
+def _stop_in_child() -> None:
+    """A forked worker, as of a DataLoader, would otherwise be watched for as long as it lives."""
+    if isinstance(watcher := getattr(sys.getprofile(), "__self__", None), Watcher):
+        watcher.stop()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_stop_in_child)
+
+
 def _is_users(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     is_standard = file.startswith(STANDARD) and "-packages" not in file
