@@ -18,6 +18,7 @@ from ..api.of_methods import OF_METHODS
 from ..core import grad_mode
 from ..nn import convolution, losses, normalization
 from ..nn.hooks import ForwardHook
+from ..nn.module import UninitializedParameter
 from . import wrappers
 from .precision import GradScaler, autocast
 from .testing import assert_close
@@ -126,7 +127,11 @@ NAMES: dict[str, dict[str, Any]] = {
         **{name: LeftOut(name, COMPLEX) for name in _COMPLEX_NAMES.split()},
     },
     ".optim.optimizer": {"required": object()},  # Marks a setting that has no default.
-    ".nn": {"DataParallel": wrappers.DataParallel, "SyncBatchNorm": LeftOut("SyncBatchNorm", GPU)},
+    ".nn": {
+        "DataParallel": wrappers.DataParallel,
+        "UninitializedParameter": UninitializedParameter,
+        "SyncBatchNorm": LeftOut("SyncBatchNorm", GPU),
+    },
     ".optim": {"SparseAdam": LeftOut("SparseAdam", "gradients are dense: use Adam")},
     ".autograd": {
         "Variable": wrappers.Variable,

@@ -497,13 +497,16 @@ class Module:
         """The settings that `print` shows after the class's name. A subclass may override this."""
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in self._repr_attributes)
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def __repr__(self) -> str:
         lines = self.extra_repr().splitlines()
         children = [f"({name}): {child!r}" for name, child in self._own(Module).items()]
         if not children and len(lines) < 2:
-            return f"{type(self).__name__}({''.join(lines)})"
+            return f"{self._get_name()}({''.join(lines)})"
         inside = textwrap.indent("\n".join(lines + children), "  ")
-        return f"{type(self).__name__}(\n{inside}\n)"
+        return f"{self._get_name()}(\n{inside}\n)"
 
     def type(self, dst_type: Any) -> Self:  # Last, since its name hides Python's own.
         """Convert the floating-point parameters and buffers to `dst_type`, in place."""
