@@ -50,6 +50,8 @@ def tensor(
     flags: Any = None,
 ) -> Tensor | Array:
     """The tensor that starts `offset` elements into `memory`, and shares it."""
+    if not isinstance(memory, Memory):
+        raise TypeError("a tensor is not made of a storage")
     array = _view(memory.array, offset, shape, strides)
     if flags:
         raise ValueError("a tensor is a negated or conjugated view")
@@ -62,8 +64,8 @@ def tensor_of_dtype(
     memory: Memory, offset: int, shape: Any, strides: Any, grad: bool, hooks: Any, dtype: Any
 ) -> Tensor | Array:
     """Like `tensor`, for a dtype that has no storage class, and so is stored as bytes."""
-    if memory.kind.dtype != dtypes.uint8 or dtype is not dtypes.uint16:
-        raise ValueError(f"a tensor has the dtype {dtype}, which does not fit its storage")
+    if not isinstance(memory, Memory) or dtype is not dtypes.uint16:
+        raise ValueError(f"a tensor has the dtype {dtype}, which is not read")
     typed = Memory(memory.key, memory.kind, memory.array.view(dtype), memory.storage)
     return tensor(typed, offset, shape, strides, grad)
 

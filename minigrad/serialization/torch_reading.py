@@ -15,7 +15,7 @@ from ..ops.memory import aligned_empty
 from ..ops.primitives import Array
 from .allowed import Refused
 from .rebuilding import Memory, StorageType
-from .torch_names import widened
+from .torch_names import STORAGE_NAMES, widened
 from .unpickling import Unpickler
 
 MAGIC_NUMBER = 0x1950A86A20F9469CFC6C  # The first pickle of the older format.
@@ -62,7 +62,8 @@ class _Storages:
         return memory if count else self._allocate(key, kind, 0)
 
     def _allocate(self, key: str, kind: StorageType, count: int) -> Memory:
-        if not isinstance(kind, StorageType) or type(count) is not int or count < 0:
+        known = isinstance(kind, StorageType) and kind.dtype in STORAGE_NAMES
+        if not known or type(count) is not int or count < 0:
             raise ValueError("a storage's type or length is not valid")
         self.room -= count * kind.itemsize
         if self.room < 0:
