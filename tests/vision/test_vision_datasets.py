@@ -4,10 +4,7 @@ import pickle
 import shutil
 import struct
 import tarfile
-import threading
 import zipfile
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
@@ -55,16 +52,6 @@ def write_cifar(root, protocol=4):
 def root(tmp_path):
     write_idx(tmp_path / "MNIST/raw", packed=False)
     return tmp_path
-
-
-@pytest.fixture
-def server(tmp_path):
-    """A folder, and the address at which it is served."""
-    (folder := tmp_path / "served").mkdir()
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as http:
-        threading.Thread(target=http.serve_forever, args=[0.01]).start()
-        yield folder, f"http://127.0.0.1:{http.server_port}/"
-        http.shutdown()
 
 
 def md5(file):

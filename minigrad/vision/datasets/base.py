@@ -100,11 +100,17 @@ class DownloadableDataset(VisionDataset):
         return len(self.data)
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
-        picture = Image.fromarray(np.asarray(self.data[index]))
-        return self._transformed(picture, int(self.targets[index]))
+        return self._example(self.data[index], int(self.targets[index]))
+
+    def _example(self, pixels: Any, label: Any) -> tuple[Any, Any]:
+        """The transformed example, from pixels with any channels last."""
+        return self._transformed(Image.fromarray(np.asarray(pixels)), label)
 
     def _batch_reader(self) -> BatchReader | None:
-        pictures, labels = np.asarray(self.data), np.asarray(self.targets, np.int64)
+        return self._reader_of(self.data, self.targets)
+
+    def _reader_of(self, pictures: Any, labels: Any) -> BatchReader | None:
+        pictures, labels = np.asarray(pictures), np.asarray(labels, np.int64)
         if self.target_transform is not None or pictures.dtype != np.uint8:
             return None
         return lambda rows: [transform_batch(self.transform, pictures[rows]), tensor(labels[rows])]
