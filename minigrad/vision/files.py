@@ -21,7 +21,7 @@ class DataError(RuntimeError):
     """A data file cannot be fetched or read. The message is one line."""
 
 
-def download(url: str, checksum: str, file: Path) -> Path:
+def download(url: str, checksum: str | None, file: Path) -> Path:
     """Download `url` as `file`, unless it is there. `checksum` is "md5:..." or "sha256:..."."""
     import pooch
 

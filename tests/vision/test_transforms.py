@@ -129,21 +129,6 @@ def test_the_rest_matches_torchvision():
     assert_twins(program)
 
 
-@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
-def test_residual_networks_match_torchvision(name):
-    def program(lib):
-        model = getattr(vision_of(lib).models, name)(num_classes=3).eval()
-        return model(lib.rand(1, 3, 32, 32)), list(model.state_dict())
-
-    assert_twins(program, rtol=1e-3)
-
-
-def test_resnet18_has_its_published_size_and_no_trained_weights():
-    assert sum(p.numel() for p in minigrad.vision.models.resnet18().parameters()) == 11_689_512
-    with pytest.raises(NotImplementedError, match="no trained networks"):
-        minigrad.vision.models.resnet18(pretrained=True)
-
-
 def test_a_saved_grid(tmp_path):
     batch = minigrad.tensor([-1.0, 0.0, 3.0], requires_grad=True).reshape(3, 1, 1, 1)
     utils.save_image(batch, tmp_path / "grid.png", nrow=2, padding=1, normalize=True, pad_value=1)

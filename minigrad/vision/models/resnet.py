@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
-from .. import nn
-from ..api import Tensor
-from ..api.left_out import LeftOut
-
-__all__ = ["ResNet", "resnet18", "resnet34", "resnet50"]
-
-_NO_WEIGHTS = (
-    "minigrad has no trained networks, and builds only resnet18, 34 and 50: have PyTorch save "
-    "their weights as safetensors, and pass minigrad.load(file) to load_state_dict"
-)
+from ... import nn
+from ...api import Tensor
+from .weights import Weights, built
 
 
 class _Block(nn.Module):
@@ -96,41 +90,65 @@ class ResNet(nn.Module):
         return self.fc(self.avgpool(x).flatten(1))
 
 
-def _refuse_pretraining(pretrained: bool, weights: Any) -> None:
-    if pretrained or weights is not None:
-        LeftOut("pretraining", _NO_WEIGHTS)()
+class ResNet18_Weights(Weights):
+    """The trained weights for `resnet18`."""
+
+    IMAGENET1K_V1 = DEFAULT = "resnet18-f37072fd.pth", 256
+
+
+class ResNet34_Weights(Weights):
+    """The trained weights for `resnet34`."""
+
+    IMAGENET1K_V1 = DEFAULT = "resnet34-b627a593.pth", 256
+
+
+class ResNet50_Weights(Weights):
+    """The trained weights for `resnet50`. The second version is the more accurate."""
+
+    IMAGENET1K_V1 = "resnet50-0676ba61.pth", 256
+    IMAGENET1K_V2 = DEFAULT = "resnet50-11ad3fa6.pth", 232
+
+
+class ResNet152_Weights(Weights):
+    """The trained weights for `resnet152`. The second version is the more accurate."""
+
+    IMAGENET1K_V1 = "resnet152-394f9c45.pth", 256
+    IMAGENET1K_V2 = DEFAULT = "resnet152-f82ba261.pth", 232
 
 
 def resnet18(
     pretrained: bool = False, progress: bool = True, *, weights: Any = None, num_classes: int = 1000
 ) -> ResNet:
-    """A new, untrained ResNet of 18 layers, from (batch, 3, height, width) to `num_classes` logits.
+    """A ResNet of 18 layers, from (batch, 3, height, width) to `num_classes` logits.
 
-    Asking for `pretrained` or `weights` raises an error, and `progress` is ignored.
+    Its weights are random, unless `weights` is "DEFAULT" or a member of `ResNet18_Weights`. It is
+    then trained on ImageNet's 1,000 classes, and that member's `transforms()` prepares a photograph
+    for it. The file is downloaded once, to `~/.cache/torch` or `$TORCH_HOME`, as PyTorch does it.
+    `pretrained=True` is the older way to ask for "IMAGENET1K_V1", and `progress` is ignored.
     """
-    _refuse_pretraining(pretrained, weights)
-    return ResNet(BasicBlock, (2, 2, 2, 2), num_classes)
+    make = partial(ResNet, BasicBlock, (2, 2, 2, 2))
+    return built(make, ResNet18_Weights, pretrained, weights, num_classes)
 
 
 def resnet34(
     pretrained: bool = False, progress: bool = True, *, weights: Any = None, num_classes: int = 1000
 ) -> ResNet:
-    """A new, untrained ResNet of 34 layers. See `resnet18` for the arguments and the shapes."""
-    _refuse_pretraining(pretrained, weights)
-    return ResNet(BasicBlock, (3, 4, 6, 3), num_classes)
+    """A ResNet of 34 layers. See `resnet18` for the arguments and the shapes."""
+    make = partial(ResNet, BasicBlock, (3, 4, 6, 3))
+    return built(make, ResNet34_Weights, pretrained, weights, num_classes)
 
 
 def resnet50(
     pretrained: bool = False, progress: bool = True, *, weights: Any = None, num_classes: int = 1000
 ) -> ResNet:
-    """A new, untrained ResNet of 50 layers. See `resnet18` for the arguments and the shapes."""
-    _refuse_pretraining(pretrained, weights)
-    return ResNet(Bottleneck, (3, 4, 6, 3), num_classes)
+    """A ResNet of 50 layers. See `resnet18` for the arguments and the shapes."""
+    make = partial(ResNet, Bottleneck, (3, 4, 6, 3))
+    return built(make, ResNet50_Weights, pretrained, weights, num_classes)
 
 
-if not TYPE_CHECKING:  # Or a type checker would accept every misspelled name.
-
-    def __getattr__(name: str) -> LeftOut:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return LeftOut(f"vision.models.{name}", _NO_WEIGHTS)
+def resnet152(
+    pretrained: bool = False, progress: bool = True, *, weights: Any = None, num_classes: int = 1000
+) -> ResNet:
+    """A ResNet of 152 layers. See `resnet18` for the arguments and the shapes."""
+    make = partial(ResNet, Bottleneck, (3, 8, 36, 3))
+    return built(make, ResNet152_Weights, pretrained, weights, num_classes)
