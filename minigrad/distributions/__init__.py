@@ -8,6 +8,7 @@ from .categorical import Categorical as Categorical, OneHotCategorical as OneHot
 from .distribution import Distribution as Distribution
 from .independent import Independent as Independent
 from .kl import kl_divergence as kl_divergence, register_kl as register_kl
+from .multinomial import Multinomial as Multinomial
 from .multivariate_normal import MultivariateNormal as MultivariateNormal
 from .normal import Normal as Normal
 from .uniform import Uniform as Uniform

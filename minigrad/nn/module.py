@@ -55,6 +55,9 @@ class Parameter(Tensor):
 class UninitializedParameter(Parameter):
     """A lazy layer's parameter, until the layer has inferred its shape."""
 
+    def __repr__(self) -> str:
+        return "<UninitializedParameter>"
+
 
 class Module:
     """The base class of layers and networks.

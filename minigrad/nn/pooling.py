@@ -397,8 +397,10 @@ class MaxUnpool2d(Module):
     _repr_attributes = ("kernel_size", "stride", "padding")
 
     def __init__(self, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0) -> None:
-        self.kernel_size, self.padding = kernel_size, padding
-        self.stride = kernel_size if stride is None else stride
+        sizes = kernel_size, kernel_size if stride is None else stride, padding
+        self.kernel_size, self.stride, self.padding = [
+            tuple(x) if isinstance(x, list | tuple) else (x, x) for x in sizes
+        ]
 
     def forward(self, input: Operand, indices: Operand, output_size: Any = None) -> Tensor:
         settings = self.kernel_size, self.stride, self.padding

@@ -287,6 +287,11 @@ class RNNBase(_Recurrent):
         suffixes = [suffix for layer in range(self.num_layers) for suffix in self._suffixes(layer)]
         return [[p for name, p in self.named_parameters() if name.endswith(s)] for s in suffixes]
 
+    @property
+    def _flat_weights_names(self) -> list[str]:
+        """The parameters' names. It is private in PyTorch, but Dive into Deep Learning uses it."""
+        return [name for name, _ in self.named_parameters()]
+
     def flatten_parameters(self) -> None:
         """Do nothing. In PyTorch, this matters only on a GPU."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import time
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
@@ -19,6 +20,7 @@ from tensorboard.summary.writer.event_file_writer import EventFileWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from ..api import Tensor, enable_grad
+from .projector import write_embedding
 
 __all__ = ["SummaryWriter"]
 
@@ -33,6 +35,25 @@ def _tensorflow_bins(numbers: Any) -> Any:
     edges = np.concatenate([-sizes[::-1], [0], sizes])
     low, high = (numbers.min(), numbers.max()) if numbers.size else (0, 0)
     return [low, *edges[(low < edges) & (edges < high)], high]
+
+
+def _as_pictures(x: Any, dataformats: str) -> Any:
+    """Pictures in the layout `dataformats`, as uint8 of (count, height, width, channels)."""
+    pixels, letters = _to_numpy(x), dataformats.upper()
+    if pixels.ndim != len(letters):
+        raise ValueError(f"shape {pixels.shape} does not have the dimensions {dataformats!r}")
+    missing = "".join(letter for letter in "NC" if letter not in letters)
+    pixels = np.einsum(f"{missing}{letters}->NHWC", pixels[(None,) * len(missing)])
+    return pixels if pixels.dtype == np.uint8 else (pixels * 255.0).clip(0, 255).astype(np.uint8)
+
+
+def _grid(pictures: Any, rows: int, columns: int) -> Image.Image:
+    """The pictures side by side, row after row, with black in the places that are left over."""
+    count, height, width, channels = pictures.shape
+    grid = np.pad(pictures, [(0, rows * columns - count), (0, 0), (0, 0), (0, 0)])
+    grid = grid.reshape(rows, columns, height, width, channels).swapaxes(1, 2)
+    grid = grid.reshape(rows * height, columns * width, channels)
+    return Image.fromarray(grid[..., 0] if channels == 1 else grid)
 
 
 def _source_layers(x: Any, layer_names: dict[Any, str]) -> list[str]:
@@ -145,19 +166,9 @@ class SummaryWriter(AbstractContextManager["SummaryWriter"]):
         `dataformats` names its dimensions in order: H and W, and perhaps C for channels and N for a
         batch.
         """
-        pixels, letters = _to_numpy(img_tensor), dataformats.upper()
-        if pixels.ndim != len(letters):
-            raise ValueError(f"shape {pixels.shape} does not have the dimensions {dataformats!r}")
-        missing = "".join(letter for letter in "NC" if letter not in letters)
-        pixels = np.einsum(f"{missing}{letters}->NHWC", pixels[(None,) * len(missing)])
-        if pixels.dtype != np.uint8:
-            pixels = (pixels * 255.0).clip(0, 255).astype(np.uint8)
-        count, height, width, channels = pixels.shape
-        columns = min(count, 8)
-        grid = np.pad(pixels, [(0, -count % columns), (0, 0), (0, 0), (0, 0)])
-        grid = grid.reshape(-1, columns, height, width, channels).swapaxes(1, 2)
-        grid = grid.reshape(-1, columns * width, channels)
-        Image.fromarray(grid[..., 0] if channels == 1 else grid).save(png := io.BytesIO(), "PNG")
+        pictures = _as_pictures(img_tensor, dataformats)
+        columns = min(len(pictures), 8)
+        _grid(pictures, -(-len(pictures) // columns), columns).save(png := io.BytesIO(), "PNG")
         self._add(global_step, walltime, tag=tag, image={"encoded_image_string": png.getvalue()})
 
     def add_images(
@@ -219,6 +230,35 @@ class SummaryWriter(AbstractContextManager["SummaryWriter"]):
         rows = np.array([true_pos, false_pos, true_neg, false_neg, precision, recall], np.float32)
         metadata = PrCurvePluginData(num_thresholds=num_thresholds).SerializeToString()
         self._add_tensor("pr_curves", tag, rows, global_step, walltime, content=metadata)
+
+    def add_embedding(
+        self,
+        mat: Any,
+        metadata: Any = None,
+        label_img: Any = None,
+        global_step: Any = None,
+        tag: str = "default",
+        metadata_header: Any = None,
+    ) -> None:
+        """Log the rows of the matrix `mat`, for the projector to show as points in space.
+
+        `metadata` has a label for each point, or a row of labels whose columns `metadata_header`
+        names. `label_img` has a picture for each, as (points, channels, height, width).
+        """
+        vectors, labels, thumbnails = _to_numpy(mat), None, None
+        counts = {len(x) for x in (vectors, metadata, label_img) if x is not None}
+        if vectors.ndim != 2 or len(counts) > 1:
+            raise ValueError(
+                f"add_embedding needs a matrix, and a label or a picture for each of its rows, not "
+                f"shape {vectors.shape} with lengths {sorted(counts)}"
+            )
+        if metadata is not None:
+            given = metadata.tolist() if isinstance(metadata, Tensor) else metadata
+            labels = [metadata_header, *given] if metadata_header else [[x] for x in given]
+        if label_img is not None:
+            pictures, side = _as_pictures(label_img, "NCHW"), math.ceil(math.sqrt(len(vectors)))
+            thumbnails = _grid(pictures, side, side), (pictures.shape[2], pictures.shape[1])
+        write_embedding(Path(self.log_dir), tag, int(global_step or 0), vectors, labels, thumbnails)
 
     def add_graph(self, model: Any, input_to_model: Any = None, verbose: bool = False) -> None:
         """Run `model` in evaluation mode, and log its layers and how data flows between them."""

@@ -7,7 +7,14 @@ from twins import assert_twins, value_and_gradients
 
 import minigrad
 from minigrad import distributions
-from minigrad.distributions import Bernoulli, Categorical, Normal, Uniform, kl_divergence
+from minigrad.distributions import (
+    Bernoulli,
+    Categorical,
+    Multinomial,
+    Normal,
+    Uniform,
+    kl_divergence,
+)
 
 # Each makes a distribution from the library's module and any tensor of shape (2, 3).
 CASES = {
@@ -46,7 +53,7 @@ def joined(lib, results):
 
 def test_every_distribution_has_a_case():
     kinds = {name for name, value in vars(distributions).items() if isinstance(value, type)}
-    assert kinds - set(CASES) == {"Distribution"}
+    assert kinds - set(CASES) == {"Distribution", "Multinomial"}
 
 
 @every_case
@@ -67,6 +74,19 @@ def test_samples_values_and_gradients_match_pytorch(make, shape, dtype):
 def test_it_compiles(make):
     step = with_gradients(lambda x: joined(minigrad, measures(distributions, make, x, ())))
     assert_compiles(step, minigrad.randn(2, 3))
+
+
+@pytest.mark.parametrize("shape", [(), (4, 5)])
+@pytest.mark.parametrize("count", [1, 30])
+def test_multinomial_matches_pytorch(count, shape):
+    def program(lib):
+        x = lib.randn(2, 3, requires_grad=True)
+        p = import_module(f"{lib.__name__}.distributions").Multinomial(count, logits=x)
+        sample = p.sample(shape)
+        results = [p.log_prob(sample), p.log_prob(sample // 2), p.mean, p.variance]
+        return sample, value_and_gradients(lib, joined(lib, results), x)
+
+    assert_twins(program, rtol=1e-4, atol=1e-4)
 
 
 def test_a_class_that_is_ruled_out_gives_no_nan():
@@ -90,6 +110,7 @@ def test_a_class_that_is_ruled_out_gives_no_nan():
         (lambda: Categorical(-minigrad.ones(2)), "0 or more"),
         (lambda: Categorical(minigrad.ones(2)).log_prob(2), "from 0 to 1, but got 2"),
         (lambda: Categorical(minigrad.ones(2)).rsample(), "use sample"),
+        (lambda: Multinomial(2, minigrad.ones(2)).log_prob([2, 1]), "at most 2"),
         (lambda: kl_divergence(Normal(0, 1), Bernoulli(0.5)), "register_kl"),
     ],
 )

@@ -217,3 +217,11 @@ X = minigrad.ones(5, 2, 4)
 def test_errors_name_the_cause(call, message):
     with pytest.raises((TypeError, ValueError, RuntimeError), match=message):
         call()
+
+
+def test_the_names_of_the_weights_are_where_d2l_looks_for_them():
+    def program(lib):
+        layer = lib.nn.LSTM(2, 3, 2, bidirectional=True, proj_size=1)
+        return [(name, layer._parameters[name]) for name in layer._flat_weights_names]
+
+    assert_twins(program)

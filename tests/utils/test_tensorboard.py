@@ -68,3 +68,32 @@ def test_values_that_a_real_run_logs(tmp_path):
     hits, alarms, *_ = make_ndarray(log.Tensors("logits")[0].tensor_proto).tolist()
     assert (hits, alarms) == ([2, 1, 0], [0, 0, 0])
     assert Image.open(io.BytesIO(log.Images("two")[0].encoded_image_string)).size == (100, 50)
+
+
+def test_the_projector_reads_embeddings(tmp_path):
+    from tensorboard.plugins import base_plugin
+    from tensorboard.plugins.projector.projector_plugin import ProjectorPlugin
+
+    from minigrad.utils.tensorboard import SummaryWriter
+
+    points, logs = minigrad.arange(6.0, requires_grad=True).reshape(3, 2), tmp_path / "logs"
+    pictures = minigrad.tensor([0.2, 0.4, 1]).reshape(3, 1, 1, 1).expand(3, 1, 2, 4)
+    with SummaryWriter(logs) as writer:
+        writer.add_embedding(points * 2)
+        writer.add_embedding(points, minigrad.arange(3), pictures)
+        rows = [("a\tb", 1), ("c\nd", 2), ("", 3)]
+        writer.add_embedding(points, rows, None, 7, "../..", metadata_header=["word", "n"])
+        with pytest.raises(ValueError, match=r"lengths \[2, 3\]"):
+            writer.add_embedding(points, ["too", "few"])
+    plugin = ProjectorPlugin(base_plugin.TBContext(logdir=str(logs)))
+    plugin._update_configs()
+    (config,) = plugin._configs.values()
+    first, second = config.embeddings
+    assert (first.tensor_name, first.tensor_shape) == ("default:00000", [3, 2])
+    assert np.loadtxt(logs / first.tensor_path).tolist() == points.tolist()
+    assert (logs / first.metadata_path).read_text() == "0\n1\n2\n"
+    sprite = np.asarray(Image.open(logs / first.sprite.image_path))
+    assert first.sprite.single_image_dim == [4, 2]
+    assert sprite.shape == (4, 8) and sprite[::2, ::4].tolist() == [[51, 102], [255, 0]]
+    assert (logs / second.metadata_path).read_text() == "word\tn\na b\t1\nc d\t2\n-\t3\n"
+    assert list(tmp_path.iterdir()) == [logs]
