@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from study_diagnosis import found_faultless
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,7 +24,8 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
     for number, (code, shown) in enumerate(EXAMPLE.findall(page.read_text(encoding="utf-8"))):
         script = tmp_path / f"example{number}.py"  # A file, since some examples quote their source.
         script.write_text(code, encoding="utf-8")
-        exec(compile(code, str(script), "exec"), names)
+        with found_faultless(code):
+            exec(compile(code, str(script), "exec"), names)
         printed = capsys.readouterr().out.replace(f"{tmp_path}/", "")
         assert not shown or trimmed(printed) == trimmed(shown), code
 
