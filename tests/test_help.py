@@ -1,17 +1,22 @@
 """`help()` answers for every public name, and the examples in docstrings are true."""
 
+import ast
 import doctest
 import inspect
 import pkgutil
+import pydoc
 import re
 from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import pytest
+from op_cases import every_op
 
 import minigrad
 from minigrad.api.left_out import LeftOut
+from minigrad.api.rule_docs import HEADING
+from minigrad.ops.rule_source import source_of
 
 # The reference lists every public module, as tests/test_reference.py checks.
 REFERENCE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
@@ -150,3 +155,26 @@ def test_the_examples_are_true(path, tmp_path, monkeypatch):
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     failed, _ = doctest.DocTestRunner(None, False, flags).run(test, out=report.append)
     assert not failed, "".join(report)
+
+
+def test_an_op_shows_its_rule_as_the_source_has_it():
+    for x in (minigrad.tanh, minigrad.Tensor.tanh):
+        assert "lambda g, out: g * (1 - out * out)\n" in pydoc.render_doc(x)
+    assert "def _unreduce(" in minigrad.sum.__doc__  # The helper that holds its calculus.
+    names = {op.name for op in every_op() if op.rules}
+    methods = [name for name in names if hasattr(minigrad.Tensor, name)]
+    assert [name for name in methods if HEADING not in getattr(minigrad.Tensor, name).__doc__] == []
+
+
+@cache
+def functions_in(file):
+    nodes = ast.walk(ast.parse(Path(file).read_text(encoding="utf-8")))
+    return {(x.lineno, ast.dump(x)) for x in nodes if isinstance(x, ast.Lambda | ast.FunctionDef)}
+
+
+def test_every_rule_is_quoted_whole():
+    for rule in [rule.function for op in every_op() for rule in op.rules]:
+        text = source_of(rule)
+        tree = ast.parse(f"({text})" if rule.__name__ == "<lambda>" else text).body[0]
+        place = rule.__code__.co_firstlineno, ast.dump(getattr(tree, "value", tree))
+        assert place in functions_in(rule.__code__.co_filename), text

@@ -14,13 +14,6 @@ from .operands import Operand
 from .properties import TYPED, Options, chosen_dtype, filled
 from .public import Tensor, as_operand, made
 
-__all__ = [
-    "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "HalfTensor",
-    "IntTensor", "LongTensor", "ShortTensor", "arange", "as_tensor", "empty", "empty_like", "eye",
-    "from_numpy", "full", "full_like", "is_tensor", "linspace", "logspace", "ones", "ones_like",
-    "set_default_tensor_type", "tensor", "zeros", "zeros_like",
-]  # fmt: skip
-
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A new leaf with a copy of `data`: a number, nested lists, an ndarray or a tensor.

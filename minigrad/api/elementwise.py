@@ -333,10 +333,12 @@ class Elementwise(Unary):
 
     clip = clamp
 
+    @with_rule(special.clamp_min)
     def clamp_min(self, min: Operand) -> Self:
         """Raise each element that is below `min` to it."""
         return self.clamp(min)
 
+    @with_rule(special.clamp_max)
     def clamp_max(self, max: Operand) -> Self:
         """Lower each element that is above `max` to it."""
         return self.clamp(None, max)
@@ -356,6 +358,10 @@ class Elementwise(Unary):
         high = largest if posinf is None else setting(posinf)
         low = -largest if neginf is None else setting(neginf)
         return self._apply(special.nan_to_num, self, nan=setting(nan), posinf=high, neginf=low)
+
+    # NumPy's names.
+    multiply, subtract, divide, true_divide, arctan2 = mul, sub, div, div, atan2
+    greater, greater_equal, less, less_equal, not_equal = gt, ge, lt, le, ne
 
 
 def _is_comparable(other: Any) -> bool:

@@ -21,12 +21,6 @@ from .operands import Operand
 from .public import Tensor, adopt, as_operand
 from .rule_docs import with_rule
 
-__all__ = [
-    "atleast_1d", "atleast_2d", "broadcast_tensors", "bucketize", "cartesian_prod", "cat", "cdist",
-    "column_stack", "hstack", "isin", "meshgrid", "one_hot", "searchsorted", "stack", "std_mean",
-    "tensordot", "trapezoid", "tril_indices", "triu_indices", "var_mean", "vstack", "where",
-]  # fmt: skip
-
 
 @with_rule(pointwise.where)
 def where(condition: Operand, input: Operand | None = None, other: Operand | None = None) -> Tensor:

@@ -10,11 +10,6 @@ from .operands import Operand
 from .public import Tensor, adopt, as_operand
 from .stream import DEFAULT, Stream, any_seed
 
-__all__ = [
-    "Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "seed",
-    "set_rng_state",
-]  # fmt: skip
-
 
 class Generator:
     """A stream of random numbers. Functions that are given none use `default_generator`.

@@ -9,8 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.dtypes import DType
-from .dims import Dims, numpy_spelling
-from .forwarding import first, into, published
+from .dims import Dims
+from .dims import numpy_spelling as _numpy_spelling
+from .forwarding import first as _first
+from .forwarding import into as _into
+from .forwarding import published as _published
 from .matrices import Determinant
 from .operands import Operand
 from .public import Tensor
@@ -46,27 +49,27 @@ __all__ = [
 
 def abs(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The absolute value of each element. At 0, its gradient is taken as 0."""
-    return into(out, Tensor.abs(first(input)))
+    return _into(out, Tensor.abs(_first(input)))
 
 
 def absolute(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The absolute value of each element. At 0, its gradient is taken as 0."""
-    return into(out, Tensor.abs(first(input)))
+    return _into(out, Tensor.abs(_first(input)))
 
 
 def acos(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse cosine: for each element from -1 to 1, an angle from pi down to 0."""
-    return into(out, Tensor.acos(first(input)))
+    return _into(out, Tensor.acos(_first(input)))
 
 
 def acosh(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `cosh`, for each element of 1 or more. A smaller one gives NaN."""
-    return into(out, Tensor.acosh(first(input)))
+    return _into(out, Tensor.acosh(_first(input)))
 
 
 def add(input: Operand, other: Operand, alpha: Any = None, *, out: Tensor | None = None) -> Tensor:
     """`input + alpha * other`, element by element, with broadcasting. `alpha` is 1 if left out."""
-    return into(out, Tensor.add(first(input, other), other, alpha))
+    return _into(out, Tensor.add(_first(input, other), other, alpha))
 
 
 def addcdiv(
@@ -81,10 +84,10 @@ def addcdiv(
 
     `older` serves programs that give the factor first, as `addcdiv(value, tensor1, tensor2)`.
     """
-    return into(
+    return _into(
         out,
         Tensor.addcdiv(
-            first(input, tensor1, tensor2, value), tensor1, tensor2, *older, value=value
+            _first(input, tensor1, tensor2, value), tensor1, tensor2, *older, value=value
         ),
     )
 
@@ -98,7 +101,9 @@ def addcmul(
     out: Tensor | None = None,
 ) -> Tensor:
     """`input + value * tensor1 * tensor2`, element by element, as in an optimizer's averages."""
-    return into(out, Tensor.addcmul(first(input, tensor1, tensor2, value), tensor1, tensor2, value))
+    return _into(
+        out, Tensor.addcmul(_first(input, tensor1, tensor2, value), tensor1, tensor2, value)
+    )
 
 
 def addmm(
@@ -111,10 +116,10 @@ def addmm(
     out: Tensor | None = None,
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`, for two matrices."""
-    return into(out, Tensor.addmm(first(input, mat1, mat2), mat1, mat2, beta=beta, alpha=alpha))
+    return _into(out, Tensor.addmm(_first(input, mat1, mat2), mat1, mat2, beta=beta, alpha=alpha))
 
 
-@numpy_spelling
+@_numpy_spelling
 def all(
     input: Operand, dim: Dims = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
@@ -123,7 +128,7 @@ def all(
     With `keepdim`, the reduced dimensions stay, with size 1. The result is boolean, but bytes
     give bytes.
     """
-    return into(out, Tensor.all(first(input), dim, keepdim))
+    return _into(out, Tensor.all(_first(input), dim, keepdim))
 
 
 def allclose(
@@ -137,10 +142,10 @@ def allclose(
 
     Use it in place of `==` on floats, which round. Two NaNs are close only with `equal_nan`.
     """
-    return Tensor.allclose(first(input, other), other, rtol, atol, equal_nan)
+    return Tensor.allclose(_first(input, other), other, rtol, atol, equal_nan)
 
 
-@numpy_spelling
+@_numpy_spelling
 def amax(
     input: Operand, dim: Dims = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
@@ -149,10 +154,10 @@ def amax(
     With `keepdim`, the reduced dimensions stay, with size 1. Elements that tie split the
     gradient equally. For their indices too, use `max`.
     """
-    return into(out, Tensor.amax(first(input), dim, keepdim))
+    return _into(out, Tensor.amax(_first(input), dim, keepdim))
 
 
-@numpy_spelling
+@_numpy_spelling
 def amin(
     input: Operand, dim: Dims = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
@@ -161,10 +166,10 @@ def amin(
     With `keepdim`, the reduced dimensions stay, with size 1. Elements that tie split the
     gradient equally. For their indices too, use `min`.
     """
-    return into(out, Tensor.amin(first(input), dim, keepdim))
+    return _into(out, Tensor.amin(_first(input), dim, keepdim))
 
 
-@numpy_spelling
+@_numpy_spelling
 def any(
     input: Operand, dim: Dims = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
@@ -173,45 +178,45 @@ def any(
     With `keepdim`, the reduced dimensions stay, with size 1. The result is boolean, but bytes
     give bytes.
     """
-    return into(out, Tensor.any(first(input), dim, keepdim))
+    return _into(out, Tensor.any(_first(input), dim, keepdim))
 
 
 def arccos(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse cosine: for each element from -1 to 1, an angle from pi down to 0."""
-    return into(out, Tensor.acos(first(input)))
+    return _into(out, Tensor.acos(_first(input)))
 
 
 def arccosh(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `cosh`, for each element of 1 or more. A smaller one gives NaN."""
-    return into(out, Tensor.acosh(first(input)))
+    return _into(out, Tensor.acosh(_first(input)))
 
 
 def arcsin(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse sine: for each element from -1 to 1, an angle from -pi/2 to pi/2."""
-    return into(out, Tensor.asin(first(input)))
+    return _into(out, Tensor.asin(_first(input)))
 
 
 def arcsinh(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `sinh`: `log(input + sqrt(input ** 2 + 1))` for each element."""
-    return into(out, Tensor.asinh(first(input)))
+    return _into(out, Tensor.asinh(_first(input)))
 
 
 def arctan(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse tangent: for each element, an angle between -pi/2 and pi/2."""
-    return into(out, Tensor.atan(first(input)))
+    return _into(out, Tensor.atan(_first(input)))
 
 
 def arctan2(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The angle, from -pi to pi, of each point whose y is `input` and whose x is `other`."""
-    return into(out, Tensor.atan2(first(input, other), other))
+    return _into(out, Tensor.atan2(_first(input, other), other))
 
 
 def arctanh(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `tanh`, for each element between -1 and 1."""
-    return into(out, Tensor.atanh(first(input)))
+    return _into(out, Tensor.atanh(_first(input)))
 
 
-@numpy_spelling
+@_numpy_spelling
 def argmax(
     input: Operand, dim: int | None = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
@@ -220,10 +225,10 @@ def argmax(
     With `keepdim`, that dimension stays, with size 1. Of several that tie, it is the first.
     Indices are int64, and have no gradient.
     """
-    return into(out, Tensor.argmax(first(input), dim, keepdim))
+    return _into(out, Tensor.argmax(_first(input), dim, keepdim))
 
 
-@numpy_spelling
+@_numpy_spelling
 def argmin(
     input: Operand, dim: int | None = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
@@ -232,10 +237,10 @@ def argmin(
     With `keepdim`, that dimension stays, with size 1. Of several that tie, it is the first.
     Indices are int64, and have no gradient.
     """
-    return into(out, Tensor.argmin(first(input), dim, keepdim))
+    return _into(out, Tensor.argmin(_first(input), dim, keepdim))
 
 
-@numpy_spelling
+@_numpy_spelling
 def argsort(
     input: Operand,
     dim: int = -1,
@@ -248,37 +253,37 @@ def argsort(
 
     Equal elements keep their order, whatever `stable` says.
     """
-    return into(out, Tensor.argsort(first(input), dim, descending, stable=stable))
+    return _into(out, Tensor.argsort(_first(input), dim, descending, stable=stable))
 
 
 def argwhere(input: Operand, *, out: Tensor | None = None) -> Any:
     """The indices of the elements that are not zero, as a matrix with a row for each."""
-    return into(out, Tensor.argwhere(first(input)))
+    return _into(out, Tensor.argwhere(_first(input)))
 
 
 def asin(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse sine: for each element from -1 to 1, an angle from -pi/2 to pi/2."""
-    return into(out, Tensor.asin(first(input)))
+    return _into(out, Tensor.asin(_first(input)))
 
 
 def asinh(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `sinh`: `log(input + sqrt(input ** 2 + 1))` for each element."""
-    return into(out, Tensor.asinh(first(input)))
+    return _into(out, Tensor.asinh(_first(input)))
 
 
 def atan(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse tangent: for each element, an angle between -pi/2 and pi/2."""
-    return into(out, Tensor.atan(first(input)))
+    return _into(out, Tensor.atan(_first(input)))
 
 
 def atan2(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The angle, from -pi to pi, of each point whose y is `input` and whose x is `other`."""
-    return into(out, Tensor.atan2(first(input, other), other))
+    return _into(out, Tensor.atan2(_first(input, other), other))
 
 
 def atanh(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `tanh`, for each element between -1 and 1."""
-    return into(out, Tensor.atanh(first(input)))
+    return _into(out, Tensor.atanh(_first(input)))
 
 
 def baddbmm(
@@ -291,8 +296,8 @@ def baddbmm(
     out: Tensor | None = None,
 ) -> Tensor:
     """`beta * input + alpha * (batch1 @ batch2)`, for two batches of matrices."""
-    return into(
-        out, Tensor.baddbmm(first(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha)
+    return _into(
+        out, Tensor.baddbmm(_first(input, batch1, batch2), batch1, batch2, beta=beta, alpha=alpha)
     )
 
 
@@ -301,7 +306,7 @@ def bernoulli(input: Operand, *, generator: Any = None, out: Tensor | None = Non
 
     A `generator` takes the place of the default one.
     """
-    return into(out, Tensor.bernoulli(first(input), generator=generator))
+    return _into(out, Tensor.bernoulli(_first(input), generator=generator))
 
 
 def bincount(
@@ -311,32 +316,32 @@ def bincount(
 
     The result has at least `minlength` elements.
     """
-    return into(out, Tensor.bincount(first(input, weights), weights, minlength))
+    return _into(out, Tensor.bincount(_first(input, weights), weights, minlength))
 
 
 def bitwise_and(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input & other`: the bits that two integers share, or where two masks are both True."""
-    return into(out, Tensor.bitwise_and(first(input, other), other))
+    return _into(out, Tensor.bitwise_and(_first(input, other), other))
 
 
 def bitwise_not(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`~input`: the opposite of each boolean, or each integer with all of its bits flipped."""
-    return into(out, Tensor.bitwise_not(first(input)))
+    return _into(out, Tensor.bitwise_not(_first(input)))
 
 
 def bitwise_or(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input | other`: the bits of either of two integers, or where either mask is True."""
-    return into(out, Tensor.bitwise_or(first(input, other), other))
+    return _into(out, Tensor.bitwise_or(_first(input, other), other))
 
 
 def bitwise_xor(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input ^ other`: the bits in which two integers differ, or where two masks do."""
-    return into(out, Tensor.bitwise_xor(first(input, other), other))
+    return _into(out, Tensor.bitwise_xor(_first(input, other), other))
 
 
 def bmm(input: Operand, mat2: Operand, *, out: Tensor | None = None) -> Tensor:
     """The matrix products of `input`, of shape (batch, n, m), and `mat2`, (batch, m, p)."""
-    return into(out, Tensor.bmm(first(input, mat2), mat2))
+    return _into(out, Tensor.bmm(_first(input, mat2), mat2))
 
 
 def broadcast_to(
@@ -347,18 +352,18 @@ def broadcast_to(
     Only a dimension of size 1 can grow, and new ones go in front. Give the sizes one by one, or
     as a tuple, which may be named `size`.
     """
-    return into(out, Tensor.expand(first(input), *sizes, size=size))
+    return _into(out, Tensor.expand(_first(input), *sizes, size=size))
 
 
 def ceil(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """Each element, rounded up to a whole number. The dtype stays the same."""
-    return into(out, Tensor.ceil(first(input)))
+    return _into(out, Tensor.ceil(_first(input)))
 
 
-@numpy_spelling
+@_numpy_spelling
 def chunk(input: Operand, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Cut along `dim` into at most `chunks` views of equal size. The last may be smaller."""
-    return Tensor.chunk(first(input), chunks, dim)
+    return Tensor.chunk(_first(input), chunks, dim)
 
 
 def clamp(
@@ -372,17 +377,17 @@ def clamp(
 
     Unlike `maximum`, this passes the whole gradient to an element that lies on a bound.
     """
-    return into(out, Tensor.clamp(first(input, min, max), min, max))
+    return _into(out, Tensor.clamp(_first(input, min, max), min, max))
 
 
 def clamp_max(input: Operand, max: Operand, *, out: Tensor | None = None) -> Tensor:
     """Lower each element that is above `max` to it."""
-    return into(out, Tensor.clamp_max(first(input, max), max))
+    return _into(out, Tensor.clamp_max(_first(input, max), max))
 
 
 def clamp_min(input: Operand, min: Operand, *, out: Tensor | None = None) -> Tensor:
     """Raise each element that is below `min` to it."""
-    return into(out, Tensor.clamp_min(first(input, min), min))
+    return _into(out, Tensor.clamp_min(_first(input, min), min))
 
 
 def clip(
@@ -396,7 +401,7 @@ def clip(
 
     Unlike `maximum`, this passes the whole gradient to an element that lies on a bound.
     """
-    return into(out, Tensor.clamp(first(input, min, max), min, max))
+    return _into(out, Tensor.clamp(_first(input, min, max), min, max))
 
 
 def clone(input: Operand, *, memory_format: Any = None, out: Tensor | None = None) -> Tensor:
@@ -404,28 +409,28 @@ def clone(input: Operand, *, memory_format: Any = None, out: Tensor | None = Non
 
     For a copy outside the graph, use `detach().clone()`. `memory_format` is ignored.
     """
-    return into(out, Tensor.clone(first(input), memory_format=memory_format))
+    return _into(out, Tensor.clone(_first(input), memory_format=memory_format))
 
 
 def corrcoef(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The matrix of Pearson correlations. Each row is a variable, as for `cov`."""
-    return into(out, Tensor.corrcoef(first(input)))
+    return _into(out, Tensor.corrcoef(_first(input)))
 
 
 def cos(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The cosine of each element, which is an angle in radians."""
-    return into(out, Tensor.cos(first(input)))
+    return _into(out, Tensor.cos(_first(input)))
 
 
 def cosh(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic cosine of each element: `(exp(input) + exp(-input)) / 2`."""
-    return into(out, Tensor.cosh(first(input)))
+    return _into(out, Tensor.cosh(_first(input)))
 
 
-@numpy_spelling
+@_numpy_spelling
 def count_nonzero(input: Operand, dim: Dims = None, *, out: Tensor | None = None) -> Tensor:
     """The number of elements that are not zero, in all or along `dim`."""
-    return into(out, Tensor.count_nonzero(first(input), dim))
+    return _into(out, Tensor.count_nonzero(_first(input), dim))
 
 
 def cov(input: Operand, *, correction: int = 1, out: Tensor | None = None) -> Tensor:
@@ -433,7 +438,7 @@ def cov(input: Operand, *, correction: int = 1, out: Tensor | None = None) -> Te
 
     The sums are divided by the number of observations minus `correction`.
     """
-    return into(out, Tensor.cov(first(input), correction=correction))
+    return _into(out, Tensor.cov(_first(input), correction=correction))
 
 
 def cross(
@@ -443,20 +448,20 @@ def cross(
 
     `dim` may be left out if only one dimension has size 3.
     """
-    return into(out, Tensor.cross(first(input, other), other, dim))
+    return _into(out, Tensor.cross(_first(input, other), other, dim))
 
 
 def cummax(input: Operand, dim: int) -> Selection:
     """The running maximum along `dim`, and for each the last index that had it."""
-    return Tensor.cummax(first(input), dim)
+    return Tensor.cummax(_first(input), dim)
 
 
 def cummin(input: Operand, dim: int) -> Selection:
     """The running minimum along `dim`, and for each the last index that had it."""
-    return Tensor.cummin(first(input), dim)
+    return Tensor.cummin(_first(input), dim)
 
 
-@numpy_spelling
+@_numpy_spelling
 def cumprod(
     input: Operand, dim: int, *, dtype: DType | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -464,10 +469,10 @@ def cumprod(
 
     The elements are first converted to `dtype`, if given.
     """
-    return into(out, Tensor.cumprod(first(input), dim, dtype=dtype))
+    return _into(out, Tensor.cumprod(_first(input), dim, dtype=dtype))
 
 
-@numpy_spelling
+@_numpy_spelling
 def cumsum(
     input: Operand, dim: int, *, dtype: DType | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -475,17 +480,17 @@ def cumsum(
 
     The elements are first converted to `dtype`, if given.
     """
-    return into(out, Tensor.cumsum(first(input), dim, dtype=dtype))
+    return _into(out, Tensor.cumsum(_first(input), dim, dtype=dtype))
 
 
 def deg2rad(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """Convert angles from degrees to radians."""
-    return into(out, Tensor.deg2rad(first(input)))
+    return _into(out, Tensor.deg2rad(_first(input)))
 
 
 def det(input: Operand, *, out: Tensor | None = None) -> Any:
     """The determinant of a square matrix, or of each in a batch."""
-    return into(out, Tensor.det(first(input)))
+    return _into(out, Tensor.det(_first(input)))
 
 
 def detach(input: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -493,12 +498,12 @@ def detach(input: Operand, *, out: Tensor | None = None) -> Tensor:
 
     No gradient flows back through it.
     """
-    return into(out, Tensor.detach(first(input)))
+    return _into(out, Tensor.detach(_first(input)))
 
 
 def diag(input: Operand, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
     """A diagonal of a matrix, or the matrix that has a vector as that diagonal."""
-    return into(out, Tensor.diag(first(input), diagonal))
+    return _into(out, Tensor.diag(_first(input), diagonal))
 
 
 def diag_embed(input: Operand, offset: int = 0, *, out: Tensor | None = None) -> Tensor:
@@ -506,7 +511,7 @@ def diag_embed(input: Operand, offset: int = 0, *, out: Tensor | None = None) ->
 
     A positive `offset` puts it above the main diagonal, and a negative one below.
     """
-    return into(out, Tensor.diag_embed(first(input), offset))
+    return _into(out, Tensor.diag_embed(_first(input), offset))
 
 
 def diagonal(
@@ -517,17 +522,17 @@ def diagonal(
     A positive `offset` takes one above the main diagonal. The result is a view if the matrices
     can be flattened without a copy.
     """
-    return into(out, Tensor.diagonal(first(input), offset, dim1, dim2))
+    return _into(out, Tensor.diagonal(_first(input), offset, dim1, dim2))
 
 
 def diff(input: Operand, n: int = 1, dim: int = -1, *, out: Tensor | None = None) -> Tensor:
     """Each element minus the one before it along `dim`, done `n` times over."""
-    return into(out, Tensor.diff(first(input), n, dim))
+    return _into(out, Tensor.diff(_first(input), n, dim))
 
 
 def dist(input: Operand, other: Operand, p: float = 2, *, out: Tensor | None = None) -> Tensor:
     """The `p`-norm of `input - other`."""
-    return into(out, Tensor.dist(first(input, other), other, p))
+    return _into(out, Tensor.dist(_first(input, other), other, p))
 
 
 def div(
@@ -537,7 +542,7 @@ def div(
 
     With `rounding_mode="floor"` the quotient is rounded down, and with "trunc" towards 0.
     """
-    return into(out, Tensor.div(first(input, other), other, rounding_mode=rounding_mode))
+    return _into(out, Tensor.div(_first(input, other), other, rounding_mode=rounding_mode))
 
 
 def divide(
@@ -547,22 +552,22 @@ def divide(
 
     With `rounding_mode="floor"` the quotient is rounded down, and with "trunc" towards 0.
     """
-    return into(out, Tensor.div(first(input, other), other, rounding_mode=rounding_mode))
+    return _into(out, Tensor.div(_first(input, other), other, rounding_mode=rounding_mode))
 
 
 def dot(input: Operand, tensor: Operand, *, out: Tensor | None = None) -> Tensor:
     """The dot product of two vectors of one length: the sum of `input * tensor`."""
-    return into(out, Tensor.dot(first(input, tensor), tensor))
+    return _into(out, Tensor.dot(_first(input, tensor), tensor))
 
 
 def eq(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input == other`, as a boolean for each element. For one answer, use `equal`."""
-    return into(out, Tensor.eq(first(input, other), other))
+    return _into(out, Tensor.eq(_first(input, other), other))
 
 
 def equal(input: Operand, other: Operand) -> bool:
     """Whether `other` has the same shape and the same elements."""
-    return Tensor.equal(first(input, other), other)
+    return Tensor.equal(_first(input, other), other)
 
 
 def erf(input: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -570,27 +575,27 @@ def erf(input: Operand, *, out: Tensor | None = None) -> Tensor:
 
     A standard normal number lies below `input` with probability `(1 + erf(input / sqrt(2))) / 2`.
     """
-    return into(out, Tensor.erf(first(input)))
+    return _into(out, Tensor.erf(_first(input)))
 
 
 def erfinv(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `erf`, for each element between -1 and 1."""
-    return into(out, Tensor.erfinv(first(input)))
+    return _into(out, Tensor.erfinv(_first(input)))
 
 
 def exp(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`e ** input`, the exponential of each element. In float32 it overflows past 88."""
-    return into(out, Tensor.exp(first(input)))
+    return _into(out, Tensor.exp(_first(input)))
 
 
 def exp2(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`2 ** input`: two raised to the power of each element."""
-    return into(out, Tensor.exp2(first(input)))
+    return _into(out, Tensor.exp2(_first(input)))
 
 
 def expm1(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`exp(input) - 1`, computed so that it stays accurate for elements near 0."""
-    return into(out, Tensor.expm1(first(input)))
+    return _into(out, Tensor.expm1(_first(input)))
 
 
 def flatten(
@@ -600,7 +605,7 @@ def flatten(
 
     By default the result is a vector. `flatten(1)` keeps the batch, as a linear layer needs.
     """
-    return into(out, Tensor.flatten(first(input), start_dim, end_dim))
+    return _into(out, Tensor.flatten(_first(input), start_dim, end_dim))
 
 
 def flip(input: Operand, *axes: Any, dims: Dims = None, out: Tensor | None = None) -> Tensor:
@@ -608,78 +613,78 @@ def flip(input: Operand, *axes: Any, dims: Dims = None, out: Tensor | None = Non
 
     Give these `axes` one by one, or as a tuple, which may be named `dims`.
     """
-    return into(out, Tensor.flip(first(input), *axes, dims=dims))
+    return _into(out, Tensor.flip(_first(input), *axes, dims=dims))
 
 
 def fliplr(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """A copy with the columns in reverse order."""
-    return into(out, Tensor.fliplr(first(input)))
+    return _into(out, Tensor.fliplr(_first(input)))
 
 
 def flipud(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """A copy with the rows in reverse order."""
-    return into(out, Tensor.flipud(first(input)))
+    return _into(out, Tensor.flipud(_first(input)))
 
 
 def floor(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """Each element, rounded down to a whole number. The dtype stays the same."""
-    return into(out, Tensor.floor(first(input)))
+    return _into(out, Tensor.floor(_first(input)))
 
 
 def floor_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input // other` for each element: the quotient, rounded down."""
-    return into(out, Tensor.floor_divide(first(input, other), other))
+    return _into(out, Tensor.floor_divide(_first(input, other), other))
 
 
 def fmod(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The remainder of `input / other`. Unlike `%`, it has the sign of `input`."""
-    return into(out, Tensor.fmod(first(input, other), other))
+    return _into(out, Tensor.fmod(_first(input, other), other))
 
 
 def frac(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The fractional part of each element, with its sign."""
-    return into(out, Tensor.frac(first(input)))
+    return _into(out, Tensor.frac(_first(input)))
 
 
-@numpy_spelling
+@_numpy_spelling
 def gather(input: Operand, dim: int, index: Operand, *, out: Tensor | None = None) -> Tensor:
     """Pick elements along `dim`: for `dim=1`, `result[i, j] = input[i, index[i, j]]`.
 
     `index` holds integers, and has as many dimensions as `input`. The result has its shape.
     """
-    return into(out, Tensor.gather(first(input, index), dim, index))
+    return _into(out, Tensor.gather(_first(input, index), dim, index))
 
 
 def ge(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input >= other`, as a boolean for each element, with broadcasting."""
-    return into(out, Tensor.ge(first(input, other), other))
+    return _into(out, Tensor.ge(_first(input, other), other))
 
 
 def ger(input: Operand, vec2: Operand, *, out: Tensor | None = None) -> Tensor:
     """The outer product of two vectors: `result[i, j] = input[i] * vec2[j]`."""
-    return into(out, Tensor.outer(first(input, vec2), vec2))
+    return _into(out, Tensor.outer(_first(input, vec2), vec2))
 
 
 def greater(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input > other`, as a boolean for each element, with broadcasting."""
-    return into(out, Tensor.gt(first(input, other), other))
+    return _into(out, Tensor.gt(_first(input, other), other))
 
 
 def greater_equal(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input >= other`, as a boolean for each element, with broadcasting."""
-    return into(out, Tensor.ge(first(input, other), other))
+    return _into(out, Tensor.ge(_first(input, other), other))
 
 
 def gt(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input > other`, as a boolean for each element, with broadcasting."""
-    return into(out, Tensor.gt(first(input, other), other))
+    return _into(out, Tensor.gt(_first(input, other), other))
 
 
 def histc(
     input: Operand, bins: int = 100, min: float = 0, max: float = 0, *, out: Tensor | None = None
 ) -> Any:
     """The counts in `bins` equal bins from `min` to `max`, by default the data's own range."""
-    return into(out, Tensor.histc(first(input), bins, min, max))
+    return _into(out, Tensor.histc(_first(input), bins, min, max))
 
 
 def histogram(
@@ -691,12 +696,12 @@ def histogram(
     the data's own. Each element counts with its `weight`, if given. With `density`, the counts
     are scaled to an area of 1.
     """
-    return Tensor.histogram(first(input), bins, range=range, weight=weight, density=density)
+    return Tensor.histogram(_first(input), bins, range=range, weight=weight, density=density)
 
 
 def hypot(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`sqrt(input ** 2 + other ** 2)`, the hypotenuse, computed without overflow."""
-    return into(out, Tensor.hypot(first(input, other), other))
+    return _into(out, Tensor.hypot(_first(input, other), other))
 
 
 def index_add(
@@ -709,26 +714,28 @@ def index_add(
     out: Tensor | None = None,
 ) -> Tensor:
     """A copy with `alpha` times the slices of `source` added at `index` along `dim`."""
-    return into(out, Tensor.index_add(first(input, index, source), dim, index, source, alpha=alpha))
+    return _into(
+        out, Tensor.index_add(_first(input, index, source), dim, index, source, alpha=alpha)
+    )
 
 
 def index_copy(
     input: Operand, dim: int, index: Operand, source: Operand, *, out: Tensor | None = None
 ) -> Tensor:
     """A copy in which the slices at the vector `index` along `dim` are those of `source`."""
-    return into(out, Tensor.index_copy(first(input, index, source), dim, index, source))
+    return _into(out, Tensor.index_copy(_first(input, index, source), dim, index, source))
 
 
 def index_fill(
     input: Operand, dim: int, index: Operand, value: Operand, *, out: Tensor | None = None
 ) -> Tensor:
     """A copy in which the slices at the vector `index` along `dim` are set to `value`."""
-    return into(out, Tensor.index_fill(first(input, index, value), dim, index, value))
+    return _into(out, Tensor.index_fill(_first(input, index, value), dim, index, value))
 
 
 def index_select(input: Operand, dim: int, index: Operand, *, out: Tensor | None = None) -> Tensor:
     """A copy of the slices along `dim` whose numbers are in the vector `index`."""
-    return into(out, Tensor.index_select(first(input, index), dim, index))
+    return _into(out, Tensor.index_select(_first(input, index), dim, index))
 
 
 def inverse(input: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -736,17 +743,17 @@ def inverse(input: Operand, *, out: Tensor | None = None) -> Tensor:
 
     A singular matrix raises `linalg.LinAlgError`.
     """
-    return into(out, Tensor.inverse(first(input)))
+    return _into(out, Tensor.inverse(_first(input)))
 
 
 def is_complex(input: Operand) -> bool:
     """False, since minigrad has no complex numbers."""
-    return Tensor.is_complex(first(input))
+    return Tensor.is_complex(_first(input))
 
 
 def is_floating_point(input: Operand) -> bool:
     """Whether the elements are floats. Only those can have gradients."""
-    return Tensor.is_floating_point(first(input))
+    return Tensor.is_floating_point(_first(input))
 
 
 def isclose(
@@ -762,27 +769,27 @@ def isclose(
 
     Two NaNs count as close only with `equal_nan`. For one answer, use `allclose`.
     """
-    return into(out, Tensor.isclose(first(input, other), other, rtol, atol, equal_nan))
+    return _into(out, Tensor.isclose(_first(input, other), other, rtol, atol, equal_nan))
 
 
 def isfinite(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is neither an infinity nor NaN."""
-    return into(out, Tensor.isfinite(first(input)))
+    return _into(out, Tensor.isfinite(_first(input)))
 
 
 def isinf(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is an infinity, of either sign."""
-    return into(out, Tensor.isinf(first(input)))
+    return _into(out, Tensor.isinf(_first(input)))
 
 
 def isnan(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is NaN."""
-    return into(out, Tensor.isnan(first(input)))
+    return _into(out, Tensor.isnan(_first(input)))
 
 
 def kron(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The Kronecker product: a block for each element, which holds `other` scaled by it."""
-    return into(out, Tensor.kron(first(input, other), other))
+    return _into(out, Tensor.kron(_first(input, other), other))
 
 
 def kthvalue(input: Operand, k: int, dim: int = -1, keepdim: bool = False) -> Selection:
@@ -790,50 +797,50 @@ def kthvalue(input: Operand, k: int, dim: int = -1, keepdim: bool = False) -> Se
 
     With `keepdim`, that dimension stays, with size 1.
     """
-    return Tensor.kthvalue(first(input), k, dim, keepdim)
+    return Tensor.kthvalue(_first(input), k, dim, keepdim)
 
 
 def le(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input <= other`, as a boolean for each element, with broadcasting."""
-    return into(out, Tensor.le(first(input, other), other))
+    return _into(out, Tensor.le(_first(input, other), other))
 
 
 def lerp(input: Operand, end: Operand, weight: Operand, *, out: Tensor | None = None) -> Tensor:
     """Linear interpolation from `input` to `end`: `input + weight * (end - input)`."""
-    return into(out, Tensor.lerp(first(input, end, weight), end, weight))
+    return _into(out, Tensor.lerp(_first(input, end, weight), end, weight))
 
 
 def less(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input < other`, as a boolean for each element, with broadcasting."""
-    return into(out, Tensor.lt(first(input, other), other))
+    return _into(out, Tensor.lt(_first(input, other), other))
 
 
 def less_equal(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input <= other`, as a boolean for each element, with broadcasting."""
-    return into(out, Tensor.le(first(input, other), other))
+    return _into(out, Tensor.le(_first(input, other), other))
 
 
 def log(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The natural logarithm of each element. 0 gives -inf, and a negative element NaN."""
-    return into(out, Tensor.log(first(input)))
+    return _into(out, Tensor.log(_first(input)))
 
 
 def log10(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The logarithm to base 10 of each element, so that 1000 gives 3."""
-    return into(out, Tensor.log10(first(input)))
+    return _into(out, Tensor.log10(_first(input)))
 
 
 def log1p(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`log(1 + input)`, computed so that it stays accurate for elements near 0."""
-    return into(out, Tensor.log1p(first(input)))
+    return _into(out, Tensor.log1p(_first(input)))
 
 
 def log2(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The logarithm to base 2 of each element, so that 8 gives 3."""
-    return into(out, Tensor.log2(first(input)))
+    return _into(out, Tensor.log2(_first(input)))
 
 
-@numpy_spelling
+@_numpy_spelling
 def log_softmax(
     input: Operand, dim: int, dtype: DType | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -841,45 +848,45 @@ def log_softmax(
 
     The scores are first converted to `dtype`, if given.
     """
-    return into(out, Tensor.log_softmax(first(input), dim, dtype))
+    return _into(out, Tensor.log_softmax(_first(input), dim, dtype))
 
 
 def logaddexp(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`log(exp(input) + exp(other))`, without overflow. It adds log-probabilities."""
-    return into(out, Tensor.logaddexp(first(input, other), other))
+    return _into(out, Tensor.logaddexp(_first(input, other), other))
 
 
 def logdet(input: Operand, *, out: Tensor | None = None) -> Any:
     """The logarithm of the determinant. It is NaN if the determinant is negative."""
-    return into(out, Tensor.logdet(first(input)))
+    return _into(out, Tensor.logdet(_first(input)))
 
 
 def logical_and(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """True where both `input` and `other` are true, which for a number means not 0."""
-    return into(out, Tensor.logical_and(first(input, other), other))
+    return _into(out, Tensor.logical_and(_first(input, other), other))
 
 
 def logical_not(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is 0 or False."""
-    return into(out, Tensor.logical_not(first(input)))
+    return _into(out, Tensor.logical_not(_first(input)))
 
 
 def logical_or(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """True where `input` or `other` is true, which for a number means not 0."""
-    return into(out, Tensor.logical_or(first(input, other), other))
+    return _into(out, Tensor.logical_or(_first(input, other), other))
 
 
 def logical_xor(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """True where just one of `input` and `other` is true, which for a number means not 0."""
-    return into(out, Tensor.logical_xor(first(input, other), other))
+    return _into(out, Tensor.logical_xor(_first(input, other), other))
 
 
 def logit(input: Operand, eps: float | None = None, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `sigmoid`. With `eps`, the input is first clamped to [eps, 1 - eps]."""
-    return into(out, Tensor.logit(first(input), eps))
+    return _into(out, Tensor.logit(_first(input), eps))
 
 
-@numpy_spelling
+@_numpy_spelling
 def logsumexp(
     input: Operand, dim: Dims, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
@@ -887,31 +894,31 @@ def logsumexp(
 
     With `keepdim`, the reduced dimensions stay, with size 1.
     """
-    return into(out, Tensor.logsumexp(first(input), dim, keepdim))
+    return _into(out, Tensor.logsumexp(_first(input), dim, keepdim))
 
 
 def lt(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input < other`, as a boolean for each element, with broadcasting."""
-    return into(out, Tensor.lt(first(input, other), other))
+    return _into(out, Tensor.lt(_first(input, other), other))
 
 
 def masked_fill(
     input: Operand, mask: Operand, value: Operand, *, out: Tensor | None = None
 ) -> Tensor:
     """A copy with `value` wherever the boolean `mask` is True. The mask is broadcast."""
-    return into(out, Tensor.masked_fill(first(input, mask, value), mask, value))
+    return _into(out, Tensor.masked_fill(_first(input, mask, value), mask, value))
 
 
 def masked_scatter(
     input: Operand, mask: Operand, source: Operand, *, out: Tensor | None = None
 ) -> Tensor:
     """A copy with the elements of `source`, in order, at the places where `mask` is True."""
-    return into(out, Tensor.masked_scatter(first(input, mask, source), mask, source))
+    return _into(out, Tensor.masked_scatter(_first(input, mask, source), mask, source))
 
 
 def masked_select(input: Operand, mask: Operand, *, out: Tensor | None = None) -> Tensor:
     """A vector of the elements where `mask` is True. The two are broadcast together."""
-    return into(out, Tensor.masked_select(first(input, mask), mask))
+    return _into(out, Tensor.masked_select(_first(input, mask), mask))
 
 
 def matmul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -920,15 +927,15 @@ def matmul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tens
     Dimensions before the last two are a batch, and are broadcast. A vector acts as a row on the
     left, and as a column on the right.
     """
-    return into(out, Tensor.matmul(first(input, other), other))
+    return _into(out, Tensor.matmul(_first(input, other), other))
 
 
 def matrix_power(input: Operand, n: int, *, out: Tensor | None = None) -> Tensor:
     """A square matrix raised to the integer power `n`, which may be 0 or negative."""
-    return into(out, Tensor.matrix_power(first(input), n))
+    return _into(out, Tensor.matrix_power(_first(input), n))
 
 
-@numpy_spelling
+@_numpy_spelling
 def max(
     input: Operand,
     other: Any = None,
@@ -943,7 +950,7 @@ def max(
     and only those elements get a gradient. With `keepdim`, that dimension stays, with size 1.
     Given a tensor `other`, it is `maximum`.
     """
-    return into(out, Tensor.max(first(input, other), other, keepdim, dim=dim))
+    return _into(out, Tensor.max(_first(input, other), other, keepdim, dim=dim))
 
 
 def maximum(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -951,10 +958,10 @@ def maximum(input: Operand, other: Operand, *, out: Tensor | None = None) -> Ten
 
     A NaN wins. In a tie, each side gets half of the gradient.
     """
-    return into(out, Tensor.maximum(first(input, other), other))
+    return _into(out, Tensor.maximum(_first(input, other), other))
 
 
-@numpy_spelling
+@_numpy_spelling
 def mean(
     input: Operand,
     dim: Dims = None,
@@ -968,10 +975,10 @@ def mean(
     With `keepdim`, the reduced dimensions stay, with size 1. The elements are first converted
     to `dtype`, if given.
     """
-    return into(out, Tensor.mean(first(input), dim, keepdim, dtype=dtype))
+    return _into(out, Tensor.mean(_first(input), dim, keepdim, dtype=dtype))
 
 
-@numpy_spelling
+@_numpy_spelling
 def median(
     input: Operand, dim: int | None = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Any:
@@ -980,10 +987,10 @@ def median(
     Of two middle elements it takes the lower. If any element is NaN, so is the median. With
     `keepdim`, that dimension stays, with size 1.
     """
-    return into(out, Tensor.median(first(input), dim, keepdim))
+    return _into(out, Tensor.median(_first(input), dim, keepdim))
 
 
-@numpy_spelling
+@_numpy_spelling
 def min(
     input: Operand,
     other: Any = None,
@@ -998,7 +1005,7 @@ def min(
     and only those elements get a gradient. With `keepdim`, that dimension stays, with size 1.
     Given a tensor `other`, it is `minimum`.
     """
-    return into(out, Tensor.min(first(input, other), other, keepdim, dim=dim))
+    return _into(out, Tensor.min(_first(input, other), other, keepdim, dim=dim))
 
 
 def minimum(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -1006,12 +1013,12 @@ def minimum(input: Operand, other: Operand, *, out: Tensor | None = None) -> Ten
 
     A NaN wins. In a tie, each side gets half of the gradient.
     """
-    return into(out, Tensor.minimum(first(input, other), other))
+    return _into(out, Tensor.minimum(_first(input, other), other))
 
 
 def mm(input: Operand, mat2: Operand, *, out: Tensor | None = None) -> Tensor:
     """The matrix product of `input`, of shape (n, m), and `mat2`, of shape (m, p)."""
-    return into(out, Tensor.mm(first(input, mat2), mat2))
+    return _into(out, Tensor.mm(_first(input, mat2), mat2))
 
 
 def mode(input: Operand, dim: int = -1, keepdim: bool = False) -> Selection:
@@ -1019,26 +1026,26 @@ def mode(input: Operand, dim: int = -1, keepdim: bool = False) -> Selection:
 
     A tie goes to the smallest value. With `keepdim`, that dimension stays, with size 1.
     """
-    return Tensor.mode(first(input), dim, keepdim)
+    return Tensor.mode(_first(input), dim, keepdim)
 
 
 def moveaxis(
     input: Operand, source: Dims, destination: Dims, *, out: Tensor | None = None
 ) -> Tensor:
     """A view with the dimensions `source` moved to `destination`, and the others in order."""
-    return into(out, Tensor.movedim(first(input), source, destination))
+    return _into(out, Tensor.movedim(_first(input), source, destination))
 
 
 def movedim(
     input: Operand, source: Dims, destination: Dims, *, out: Tensor | None = None
 ) -> Tensor:
     """A view with the dimensions `source` moved to `destination`, and the others in order."""
-    return into(out, Tensor.movedim(first(input), source, destination))
+    return _into(out, Tensor.movedim(_first(input), source, destination))
 
 
 def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input * other`, element by element, with broadcasting. The matrix product is `matmul`."""
-    return into(out, Tensor.mul(first(input, other), other))
+    return _into(out, Tensor.mul(_first(input, other), other))
 
 
 def multinomial(
@@ -1054,19 +1061,19 @@ def multinomial(
     The weights need not add up to 1. Only with `replacement` can an index be drawn twice. A
     `generator` takes the place of the default one.
     """
-    return into(
-        out, Tensor.multinomial(first(input), num_samples, replacement, generator=generator)
+    return _into(
+        out, Tensor.multinomial(_first(input), num_samples, replacement, generator=generator)
     )
 
 
 def multiply(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input * other`, element by element, with broadcasting. The matrix product is `matmul`."""
-    return into(out, Tensor.mul(first(input, other), other))
+    return _into(out, Tensor.mul(_first(input, other), other))
 
 
 def mv(input: Operand, vec: Operand, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix of shape (n, m) and the vector `vec` of m, which is one of n."""
-    return into(out, Tensor.mv(first(input, vec), vec))
+    return _into(out, Tensor.mv(_first(input, vec), vec))
 
 
 def nan_to_num(
@@ -1082,7 +1089,7 @@ def nan_to_num(
     A NaN becomes `nan`, infinity `posinf`, and -infinity `neginf`. The last two default to the
     largest and the smallest number of the dtype.
     """
-    return into(out, Tensor.nan_to_num(first(input), nan, posinf, neginf))
+    return _into(out, Tensor.nan_to_num(_first(input), nan, posinf, neginf))
 
 
 def nanmean(
@@ -1092,7 +1099,7 @@ def nanmean(
 
     With `keepdim`, the reduced dimensions stay, with size 1.
     """
-    return into(out, Tensor.nanmean(first(input), dim, keepdim))
+    return _into(out, Tensor.nanmean(_first(input), dim, keepdim))
 
 
 def nansum(
@@ -1102,29 +1109,29 @@ def nansum(
 
     With `keepdim`, the reduced dimensions stay, with size 1.
     """
-    return into(out, Tensor.nansum(first(input), dim, keepdim))
+    return _into(out, Tensor.nansum(_first(input), dim, keepdim))
 
 
 def narrow(
     input: Operand, dim: int, start: int, length: int, *, out: Tensor | None = None
 ) -> Tensor:
     """A view of `length` elements along `dim`, from `start` on."""
-    return into(out, Tensor.narrow(first(input), dim, start, length))
+    return _into(out, Tensor.narrow(_first(input), dim, start, length))
 
 
 def ne(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input != other`, as a boolean for each element. A NaN differs even from itself."""
-    return into(out, Tensor.ne(first(input, other), other))
+    return _into(out, Tensor.ne(_first(input, other), other))
 
 
 def neg(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`-input`: each element with its sign reversed."""
-    return into(out, Tensor.neg(first(input)))
+    return _into(out, Tensor.neg(_first(input)))
 
 
 def negative(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`-input`: each element with its sign reversed."""
-    return into(out, Tensor.neg(first(input)))
+    return _into(out, Tensor.neg(_first(input)))
 
 
 def nonzero(input: Operand, *, as_tuple: bool = False, out: Tensor | None = None) -> Any:
@@ -1132,10 +1139,10 @@ def nonzero(input: Operand, *, as_tuple: bool = False, out: Tensor | None = None
 
     With `as_tuple`, the result is one vector for each dimension, which can be used as an index.
     """
-    return into(out, Tensor.nonzero(first(input), as_tuple=as_tuple))
+    return _into(out, Tensor.nonzero(_first(input), as_tuple=as_tuple))
 
 
-@numpy_spelling
+@_numpy_spelling
 def norm(
     input: Operand,
     p: float | str | None = 2,
@@ -1151,22 +1158,22 @@ def norm(
     elements that are not zero. "fro" means 2. With `keepdim`, the reduced dimensions stay, with
     size 1. The elements are first converted to `dtype`, if given.
     """
-    return into(out, Tensor.norm(first(input), p, dim, keepdim, dtype))
+    return _into(out, Tensor.norm(_first(input), p, dim, keepdim, dtype))
 
 
 def not_equal(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input != other`, as a boolean for each element. A NaN differs even from itself."""
-    return into(out, Tensor.ne(first(input, other), other))
+    return _into(out, Tensor.ne(_first(input, other), other))
 
 
 def numel(input: Operand) -> int:
     """The number of elements, which is the product of the sizes."""
-    return Tensor.numel(first(input))
+    return Tensor.numel(_first(input))
 
 
 def outer(input: Operand, vec2: Operand, *, out: Tensor | None = None) -> Tensor:
     """The outer product of two vectors: `result[i, j] = input[i] * vec2[j]`."""
-    return into(out, Tensor.outer(first(input, vec2), vec2))
+    return _into(out, Tensor.outer(_first(input, vec2), vec2))
 
 
 def permute(input: Operand, *order: Any, dims: Any = None, out: Tensor | None = None) -> Tensor:
@@ -1174,15 +1181,15 @@ def permute(input: Operand, *order: Any, dims: Any = None, out: Tensor | None = 
 
     Give them one by one, or as a tuple, which may be named `dims`.
     """
-    return into(out, Tensor.permute(first(input), *order, dims=dims))
+    return _into(out, Tensor.permute(_first(input), *order, dims=dims))
 
 
 def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input ** exponent`: each element raised to one power, or to its own from a tensor."""
-    return into(out, Tensor.pow(first(input, exponent), exponent))
+    return _into(out, Tensor.pow(_first(input, exponent), exponent))
 
 
-@numpy_spelling
+@_numpy_spelling
 def prod(
     input: Operand,
     dim: int | None = None,
@@ -1196,7 +1203,7 @@ def prod(
     With `keepdim`, that dimension stays, with size 1. The elements are first converted to
     `dtype`, if given.
     """
-    return into(out, Tensor.prod(first(input), dim, keepdim, dtype=dtype))
+    return _into(out, Tensor.prod(_first(input), dim, keepdim, dtype=dtype))
 
 
 def quantile(
@@ -1214,12 +1221,14 @@ def quantile(
     elements, `interpolation` is "linear", "lower", "higher", "nearest" or "midpoint". With
     `keepdim`, that dimension stays, with size 1.
     """
-    return into(out, Tensor.quantile(first(input, q), q, dim, keepdim, interpolation=interpolation))
+    return _into(
+        out, Tensor.quantile(_first(input, q), q, dim, keepdim, interpolation=interpolation)
+    )
 
 
 def rad2deg(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """Convert angles from radians to degrees."""
-    return into(out, Tensor.rad2deg(first(input)))
+    return _into(out, Tensor.rad2deg(_first(input)))
 
 
 def ravel(
@@ -1229,25 +1238,25 @@ def ravel(
 
     By default the result is a vector. `flatten(1)` keeps the batch, as a linear layer needs.
     """
-    return into(out, Tensor.flatten(first(input), start_dim, end_dim))
+    return _into(out, Tensor.flatten(_first(input), start_dim, end_dim))
 
 
 def reciprocal(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`1 / input` for each element. Integers give floats, and 0 gives infinity."""
-    return into(out, Tensor.reciprocal(first(input)))
+    return _into(out, Tensor.reciprocal(_first(input)))
 
 
 def relu(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`max(input, 0)`: each negative element becomes 0, and passes no gradient."""
-    return into(out, Tensor.relu(first(input)))
+    return _into(out, Tensor.relu(_first(input)))
 
 
 def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input % other` for each element. The result has the sign of `other`, as in Python."""
-    return into(out, Tensor.remainder(first(input, other), other))
+    return _into(out, Tensor.remainder(_first(input, other), other))
 
 
-@numpy_spelling
+@_numpy_spelling
 def repeat_interleave(
     input: Operand,
     repeats: Any,
@@ -1260,7 +1269,9 @@ def repeat_interleave(
 
     `repeats` is one count, or a vector with a count for each. `output_size` is ignored.
     """
-    return into(out, Tensor.repeat_interleave(first(input), repeats, dim, output_size=output_size))
+    return _into(
+        out, Tensor.repeat_interleave(_first(input), repeats, dim, output_size=output_size)
+    )
 
 
 def reshape(input: Operand, *sizes: Any, shape: Any = None, out: Tensor | None = None) -> Tensor:
@@ -1270,7 +1281,7 @@ def reshape(input: Operand, *sizes: Any, shape: Any = None, out: Tensor | None =
     -1, to be inferred. The result is a view if the layout in memory allows it, and otherwise a
     copy.
     """
-    return into(out, Tensor.reshape(first(input), *sizes, shape=shape))
+    return _into(out, Tensor.reshape(_first(input), *sizes, shape=shape))
 
 
 def roll(input: Operand, shifts: Dims, dims: Dims = None, *, out: Tensor | None = None) -> Tensor:
@@ -1278,24 +1289,24 @@ def roll(input: Operand, shifts: Dims, dims: Dims = None, *, out: Tensor | None 
 
     Without `dims`, they move as in the flattened tensor.
     """
-    return into(out, Tensor.roll(first(input), shifts, dims))
+    return _into(out, Tensor.roll(_first(input), shifts, dims))
 
 
 def rot90(
     input: Operand, k: int = 1, dims: Sequence[int] = (0, 1), *, out: Tensor | None = None
 ) -> Tensor:
     """A copy, rotated by `k` quarter turns from the first of `dims` towards the second."""
-    return into(out, Tensor.rot90(first(input), k, dims))
+    return _into(out, Tensor.rot90(_first(input), k, dims))
 
 
 def round(input: Operand, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
     """Each element, rounded to this many `decimals`. A tie goes to the even neighbour."""
-    return into(out, Tensor.round(first(input), decimals=decimals))
+    return _into(out, Tensor.round(_first(input), decimals=decimals))
 
 
 def rsqrt(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`1 / sqrt(input)`, the reciprocal of each element's square root."""
-    return into(out, Tensor.rsqrt(first(input)))
+    return _into(out, Tensor.rsqrt(_first(input)))
 
 
 def scatter(
@@ -1311,7 +1322,7 @@ def scatter(
 
     For `dim=1`, that is `result[i, index[i, j]] = src[i, j]`.
     """
-    return into(out, Tensor.scatter(first(input, index), dim, index, src, value=value))
+    return _into(out, Tensor.scatter(_first(input, index), dim, index, src, value=value))
 
 
 def scatter_add(
@@ -1321,12 +1332,12 @@ def scatter_add(
 
     An index that is repeated counts every time.
     """
-    return into(out, Tensor.scatter_add(first(input, index, src), dim, index, src))
+    return _into(out, Tensor.scatter_add(_first(input, index, src), dim, index, src))
 
 
 def select(input: Operand, dim: int, index: int, *, out: Tensor | None = None) -> Tensor:
     """A view of the slice at `index` along `dim`, without that dimension."""
-    return into(out, Tensor.select(first(input), dim, index))
+    return _into(out, Tensor.select(_first(input), dim, index))
 
 
 def sigmoid(input: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -1334,30 +1345,30 @@ def sigmoid(input: Operand, *, out: Tensor | None = None) -> Tensor:
 
     It turns a score, or logit, into a probability.
     """
-    return into(out, Tensor.sigmoid(first(input)))
+    return _into(out, Tensor.sigmoid(_first(input)))
 
 
 def sign(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """-1 for each negative element, 1 for each positive one, and 0 for a zero."""
-    return into(out, Tensor.sign(first(input)))
+    return _into(out, Tensor.sign(_first(input)))
 
 
 def sin(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The sine of each element, which is an angle in radians."""
-    return into(out, Tensor.sin(first(input)))
+    return _into(out, Tensor.sin(_first(input)))
 
 
 def sinh(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic sine of each element: `(exp(input) - exp(-input)) / 2`."""
-    return into(out, Tensor.sinh(first(input)))
+    return _into(out, Tensor.sinh(_first(input)))
 
 
 def slogdet(input: Operand) -> Determinant:
     """The pair `(sign, logabsdet)` of a square matrix's determinant, which cannot overflow."""
-    return Tensor.slogdet(first(input))
+    return Tensor.slogdet(_first(input))
 
 
-@numpy_spelling
+@_numpy_spelling
 def softmax(
     input: Operand, dim: int, dtype: DType | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -1367,10 +1378,10 @@ def softmax(
     The scores are first converted to `dtype`, if given. `cross_entropy` takes the scores
     themselves, and not their softmax. This runs as two ops: `log_softmax`, and then `exp`.
     """
-    return into(out, Tensor.softmax(first(input), dim, dtype))
+    return _into(out, Tensor.softmax(_first(input), dim, dtype))
 
 
-@numpy_spelling
+@_numpy_spelling
 def sort(
     input: Operand, dim: int = -1, descending: bool = False, *, stable: bool = True
 ) -> Selection:
@@ -1378,10 +1389,10 @@ def sort(
 
     Equal elements keep their order, whatever `stable` says.
     """
-    return Tensor.sort(first(input), dim, descending, stable=stable)
+    return Tensor.sort(_first(input), dim, descending, stable=stable)
 
 
-@numpy_spelling
+@_numpy_spelling
 def split(
     input: Operand, split_size_or_sections: Any = None, dim: int = 0, *, split_size: Any = None
 ) -> tuple[Tensor, ...]:
@@ -1390,29 +1401,29 @@ def split(
     With one size, the last part may be smaller. PyTorch's function calls that argument
     `split_size_or_sections` and its method `split_size`, and both work here.
     """
-    return Tensor.split(first(input), split_size_or_sections, dim, split_size=split_size)
+    return Tensor.split(_first(input), split_size_or_sections, dim, split_size=split_size)
 
 
 def sqrt(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The square root of each element. A negative one gives NaN."""
-    return into(out, Tensor.sqrt(first(input)))
+    return _into(out, Tensor.sqrt(_first(input)))
 
 
 def square(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input * input`: each element times itself."""
-    return into(out, Tensor.square(first(input)))
+    return _into(out, Tensor.square(_first(input)))
 
 
-@numpy_spelling
+@_numpy_spelling
 def squeeze(input: Operand, dim: Dims = None, *, out: Tensor | None = None) -> Tensor:
     """A view without the dimensions of size 1: all of them, or only those in `dim`.
 
     Name the dimension if a batch may hold a single example, or that one goes too.
     """
-    return into(out, Tensor.squeeze(first(input), dim))
+    return _into(out, Tensor.squeeze(_first(input), dim))
 
 
-@numpy_spelling
+@_numpy_spelling
 def std(
     input: Operand,
     dim: Dims = None,
@@ -1427,19 +1438,19 @@ def std(
     The sum of squares is divided by the count minus `correction`. That is 1 by default, and 0
     with `unbiased=False`. With `keepdim`, the reduced dimensions stay, with size 1.
     """
-    return into(out, Tensor.std(first(input), dim, unbiased, keepdim, correction=correction))
+    return _into(out, Tensor.std(_first(input), dim, unbiased, keepdim, correction=correction))
 
 
 def sub(input: Operand, other: Operand, alpha: Any = None, *, out: Tensor | None = None) -> Tensor:
     """`input - alpha * other`, element by element, with broadcasting. `alpha` is 1 if left out."""
-    return into(out, Tensor.sub(first(input, other), other, alpha))
+    return _into(out, Tensor.sub(_first(input, other), other, alpha))
 
 
 def subtract(
     input: Operand, other: Operand, alpha: Any = None, *, out: Tensor | None = None
 ) -> Tensor:
     """`input - alpha * other`, element by element, with broadcasting. `alpha` is 1 if left out."""
-    return into(out, Tensor.sub(first(input, other), other, alpha))
+    return _into(out, Tensor.sub(_first(input, other), other, alpha))
 
 
 def sum(
@@ -1458,29 +1469,29 @@ def sum(
     first converted to `dtype`, if given, and otherwise integers and booleans add up as int64.
     `axis` and `keepdims` are NumPy's names for `dim` and `keepdim`.
     """
-    return into(
-        out, Tensor.sum(first(input), dim, keepdim, dtype=dtype, axis=axis, keepdims=keepdims)
+    return _into(
+        out, Tensor.sum(_first(input), dim, keepdim, dtype=dtype, axis=axis, keepdims=keepdims)
     )
 
 
 def swapaxes(input: Operand, dim0: int, dim1: int, *, out: Tensor | None = None) -> Tensor:
     """A view with the dimensions `dim0` and `dim1` swapped."""
-    return into(out, Tensor.transpose(first(input), dim0, dim1))
+    return _into(out, Tensor.transpose(_first(input), dim0, dim1))
 
 
 def swapdims(input: Operand, dim0: int, dim1: int, *, out: Tensor | None = None) -> Tensor:
     """A view with the dimensions `dim0` and `dim1` swapped."""
-    return into(out, Tensor.transpose(first(input), dim0, dim1))
+    return _into(out, Tensor.transpose(_first(input), dim0, dim1))
 
 
 def t(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """A view of the transpose of a matrix. A vector or a number stays as it is."""
-    return into(out, Tensor.t(first(input)))
+    return _into(out, Tensor.t(_first(input)))
 
 
 def take(input: Operand, index: Operand, *, out: Tensor | None = None) -> Tensor:
     """The elements at `index` in the flattened tensor, in the shape of `index`."""
-    return into(out, Tensor.take(first(input, index), index))
+    return _into(out, Tensor.take(_first(input, index), index))
 
 
 def take_along_dim(
@@ -1490,12 +1501,12 @@ def take_along_dim(
 
     Without `dim`, the indices count through the flattened tensor.
     """
-    return into(out, Tensor.take_along_dim(first(input, indices), indices, dim))
+    return _into(out, Tensor.take_along_dim(_first(input, indices), indices, dim))
 
 
 def tan(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The tangent of each element, which is an angle in radians."""
-    return into(out, Tensor.tan(first(input)))
+    return _into(out, Tensor.tan(_first(input)))
 
 
 def tanh(input: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -1503,7 +1514,7 @@ def tanh(input: Operand, *, out: Tensor | None = None) -> Tensor:
 
     Far from 0 it is nearly flat, so little gradient passes there.
     """
-    return into(out, Tensor.tanh(first(input)))
+    return _into(out, Tensor.tanh(_first(input)))
 
 
 def tensor_split(input: Operand, indices_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
@@ -1511,7 +1522,7 @@ def tensor_split(input: Operand, indices_or_sections: Any, dim: int = 0) -> tupl
 
     `indices_or_sections` is a list of the places to cut at, or a number of nearly equal parts.
     """
-    return Tensor.tensor_split(first(input), indices_or_sections, dim)
+    return Tensor.tensor_split(_first(input), indices_or_sections, dim)
 
 
 def tile(input: Operand, *repeats: Any, dims: Any = None, out: Tensor | None = None) -> Tensor:
@@ -1519,10 +1530,10 @@ def tile(input: Operand, *repeats: Any, dims: Any = None, out: Tensor | None = N
 
     Give the counts one by one, or as a tuple, which may be named `dims`.
     """
-    return into(out, Tensor.tile(first(input), *repeats, dims=dims))
+    return _into(out, Tensor.tile(_first(input), *repeats, dims=dims))
 
 
-@numpy_spelling
+@_numpy_spelling
 def topk(
     input: Operand, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> Selection:
@@ -1530,17 +1541,17 @@ def topk(
 
     With `largest=False` they are the smallest. They are in order, whatever `sorted` says.
     """
-    return Tensor.topk(first(input), k, dim, largest, sorted)
+    return Tensor.topk(_first(input), k, dim, largest, sorted)
 
 
 def trace(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """The sum of the main diagonal of a matrix."""
-    return into(out, Tensor.trace(first(input)))
+    return _into(out, Tensor.trace(_first(input)))
 
 
 def transpose(input: Operand, dim0: int, dim1: int, *, out: Tensor | None = None) -> Tensor:
     """A view with the dimensions `dim0` and `dim1` swapped."""
-    return into(out, Tensor.transpose(first(input), dim0, dim1))
+    return _into(out, Tensor.transpose(_first(input), dim0, dim1))
 
 
 def tril(input: Operand, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
@@ -1548,7 +1559,7 @@ def tril(input: Operand, diagonal: int = 0, *, out: Tensor | None = None) -> Ten
 
     0 is the main diagonal, and positive ones lie above that.
     """
-    return into(out, Tensor.tril(first(input), diagonal))
+    return _into(out, Tensor.tril(_first(input), diagonal))
 
 
 def triu(input: Operand, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
@@ -1556,7 +1567,7 @@ def triu(input: Operand, diagonal: int = 0, *, out: Tensor | None = None) -> Ten
 
     0 is the main diagonal, and positive ones lie above that.
     """
-    return into(out, Tensor.triu(first(input), diagonal))
+    return _into(out, Tensor.triu(_first(input), diagonal))
 
 
 def true_divide(
@@ -1566,25 +1577,25 @@ def true_divide(
 
     With `rounding_mode="floor"` the quotient is rounded down, and with "trunc" towards 0.
     """
-    return into(out, Tensor.div(first(input, other), other, rounding_mode=rounding_mode))
+    return _into(out, Tensor.div(_first(input, other), other, rounding_mode=rounding_mode))
 
 
 def trunc(input: Operand, *, out: Tensor | None = None) -> Tensor:
     """Each element, rounded towards 0 to a whole number. The dtype stays the same."""
-    return into(out, Tensor.trunc(first(input)))
+    return _into(out, Tensor.trunc(_first(input)))
 
 
-@numpy_spelling
+@_numpy_spelling
 def unbind(input: Operand, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each slice along `dim`, without that dimension."""
-    return Tensor.unbind(first(input), dim)
+    return Tensor.unbind(_first(input), dim)
 
 
 def unflatten(
     input: Operand, dim: int, sizes: Sequence[int], *, out: Tensor | None = None
 ) -> Tensor:
     """Split the dimension `dim` into dimensions of these `sizes`, of which one may be -1."""
-    return into(out, Tensor.unflatten(first(input), dim, sizes))
+    return _into(out, Tensor.unflatten(_first(input), dim, sizes))
 
 
 def unique(
@@ -1601,16 +1612,16 @@ def unique(
     `return_inverse` adds each element's index among them, and `return_counts` how often each
     occurs. They have no gradient.
     """
-    return into(out, Tensor.unique(first(input), sorted, return_inverse, return_counts, dim))
+    return _into(out, Tensor.unique(_first(input), sorted, return_inverse, return_counts, dim))
 
 
-@numpy_spelling
+@_numpy_spelling
 def unsqueeze(input: Operand, dim: int, *, out: Tensor | None = None) -> Tensor:
     """A view with a new dimension of size 1 at the position `dim`."""
-    return into(out, Tensor.unsqueeze(first(input), dim))
+    return _into(out, Tensor.unsqueeze(_first(input), dim))
 
 
-@numpy_spelling
+@_numpy_spelling
 def var(
     input: Operand,
     dim: Dims = None,
@@ -1625,12 +1636,12 @@ def var(
     The sum of squares is divided by the count minus `correction`. That is 1 by default, and 0
     with `unbiased=False`. With `keepdim`, the reduced dimensions stay, with size 1.
     """
-    return into(out, Tensor.var(first(input), dim, unbiased, keepdim, correction=correction))
+    return _into(out, Tensor.var(_first(input), dim, unbiased, keepdim, correction=correction))
 
 
 def xlogy(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input * log(other)`, which is taken to be 0 wherever `input` is 0."""
-    return into(out, Tensor.xlogy(first(input, other), other))
+    return _into(out, Tensor.xlogy(_first(input, other), other))
 
 
-OF_METHODS = published({name: globals()[name] for name in __all__})
+OF_METHODS = _published({name: globals()[name] for name in __all__})

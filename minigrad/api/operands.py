@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import DType, float32, float64
+from ..core.grad_mode import no_grad
 from ..core.modes import mode
 from ..core.tensor import Tensor
 from ..core.views import memory_of
@@ -15,8 +16,13 @@ from ..ops import pointwise
 from ..ops.errors import QUIET
 from ..ops.op import Op
 from ..ops.primitives import Array, DuckArray
+from .user_frames import warn_user
 
 Operand: TypeAlias = Tensor | np.ndarray[Any, Any] | np.generic | float
+
+
+class GradientLost(TypeError):
+    """Copying some data would cut the tensors among it off from the graph."""
 
 
 class Operands(Tensor):
@@ -127,6 +133,11 @@ def copy_to_array(data: Any, dtype: DType | None = None) -> Array:
         return _typed(np.asarray(data), dtype, copy=True)
     if type(data) in (int, float) and dtype is not None and dtype.kind == "f" and abs(data) < 6e4:
         return np.array(data, dtype)  # Which cannot overflow.
+    if data is None:
+        raise TypeError(
+            "expected a tensor, but got None. A function or a `forward` with no `return` gives "
+            "None, and so does `.grad` before `backward()`."
+        )
     found: set[DType] = set()
     numbers = _unpacked(data, found)
     array = np.array(numbers)
@@ -139,6 +150,22 @@ def copy_to_array(data: Any, dtype: DType | None = None) -> Array:
     return _typed(array, dtype, copy=False)
 
 
+def copy_of_values(data: Any, dtype: DType | None) -> Array:
+    """`copy_to_array` for a new leaf, with a warning if that leaves a graph behind."""
+    if not (isinstance(data, Tensor) and data._source() is not None and mode.recording):
+        try:
+            return copy_to_array(data, dtype)
+        except GradientLost:
+            pass
+    warn_user(
+        "this makes a new tensor from one that requires a gradient, so no gradient will flow back "
+        "through it. To stay in the graph, use the tensor itself, or stack() for a list of them. "
+        "If the values are all that you want, call detach() first."
+    )
+    with no_grad():
+        return copy_to_array(data, dtype)
+
+
 def _unpacked(data: Any, found: set[DType]) -> Any:
     """Nested lists without Tensors in them. Adds the dtype of each array among them to `found`."""
     if isinstance(data, list | tuple):
@@ -146,7 +173,9 @@ def _unpacked(data: Any, found: set[DType]) -> Any:
         return data if flat else [_unpacked(part, found) for part in data]
     if isinstance(data, Tensor):
         if data._requires_grad and mode.recording:
-            raise TypeError("tensors in a list would lose their gradient: join them with stack()")
+            raise GradientLost(
+                "tensors in a list would lose their gradient: join them with stack()"
+            )
         data = np.asarray(memory_of(data))
         data = data.reshape(() if data.size == 1 else data.shape)  # As in PyTorch.
     if isinstance(data, np.ndarray | np.generic):

@@ -20,7 +20,7 @@ from ..ops.primitives import Array, SymbolicSize, read_only
 from .devices import device as Device
 from .dims import Size, axis_of, integers_of, sizes_of
 from .left_out import BFLOAT, PROCESSES, SPARSE, LeftOut
-from .operands import Operands, copy_to_array, plain, setting
+from .operands import Operands, copy_of_values, plain, setting
 from .rule_docs import with_rule
 
 
@@ -49,7 +49,7 @@ def chosen_dtype(options: Options, otherwise: DType | None = None) -> Any:
 def filled(size: Any, fill_value: Any, dtype: DType | None) -> Array:
     """A new array of this size, with `fill_value` in every element."""
     number = setting(fill_value) if type(fill_value) is np.ndarray else plain(fill_value)
-    value, shape = copy_to_array(number, dtype), integers_of(size)
+    value, shape = copy_of_values(number, dtype), integers_of(size)
     if mode.trace is not None and any(isinstance(x, SymbolicSize) for x in shape):
         value = mode.trace.lift(value)
     if type(value) is np.ndarray:

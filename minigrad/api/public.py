@@ -9,7 +9,6 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from ..core import dtypes
-from ..core.grad_mode import no_grad
 from ..core.modes import mode
 from ..core.sharing import borrowed
 from ..core.tensor import Tensor as EngineTensor
@@ -19,7 +18,7 @@ from ..ops.memory import aligned_zeros
 from ..ops.primitives import Array, read_only
 from .composites import Composites
 from .dims import Size, sizes_of
-from .operands import copy_to_array
+from .operands import copy_of_values
 from .printing import describe, format_tensor
 from .properties import Options, chosen_dtype
 
@@ -46,8 +45,7 @@ class Tensor(Composites):
     @classmethod
     def _of(cls, data: Any, **options: Unpack[Options]) -> Self:
         """A new leaf with a copy of `data`."""
-        with no_grad():  # A list may hold Tensors, whose values are all that is wanted here.
-            array = copy_to_array(data, chosen_dtype(options))
+        array = copy_of_values(data, chosen_dtype(options))
         return cls._made(array, array.dtype, **options)
 
     @classmethod

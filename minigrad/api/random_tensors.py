@@ -20,10 +20,6 @@ from .sampling import normal as normal_numbers
 from .sampling import permutation, uniform
 from .stream import draw
 
-__all__ = [
-    "normal", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm",
-]  # fmt: skip
-
 
 def _drawn(
     sample: Callable[..., Array], shape: Shape, generator: Generator | None, options: Options

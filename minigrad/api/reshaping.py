@@ -243,6 +243,7 @@ class Reshaping(Special):
         """
         return self if self.is_contiguous() else self.clone()
 
+    @with_rule(windows.unfold)
     def unfold(self, dimension: int, size: int, step: int) -> Self:
         """A view of the windows of `size` elements along `dimension`, which start `step` apart.
 

@@ -1,4 +1,4 @@
-"""Rarer methods that work element by element, and NumPy's names for the common ones."""
+"""Rarer methods that work element by element."""
 
 from __future__ import annotations
 
@@ -18,14 +18,6 @@ _logaddexp = fusible_binary(special.logaddexp)
 
 
 class Special(Elementwise):
-    absolute, negative = Elementwise.abs, Elementwise.neg
-    multiply, subtract = Elementwise.mul, Elementwise.sub
-    divide = true_divide = Elementwise.div
-    greater, greater_equal, not_equal = Elementwise.gt, Elementwise.ge, Elementwise.ne
-    less, less_equal = Elementwise.lt, Elementwise.le
-    arcsin, arccos = Elementwise.asin, Elementwise.acos
-    arctan, arctan2 = Elementwise.atan, Elementwise.atan2
-
     @with_rule(special.exp2)
     def exp2(self) -> Self:
         """`2 ** self`: two raised to the power of each element."""

@@ -184,4 +184,5 @@ class Unary(Properties):
         """`~self`: the opposite of each boolean, or each integer with all of its bits flipped."""
         return self._apply(ops.bitwise_not, self)
 
+    absolute, negative, arcsin, arccos, arctan = abs, neg, asin, acos, atan  # NumPy's names.
     __neg__, __abs__, __invert__ = neg, abs, bitwise_not

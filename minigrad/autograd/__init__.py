@@ -9,7 +9,9 @@ from .own_op import apply
 from .passes import backward, grad
 
 if TYPE_CHECKING:
-    from ..core.grad_mode import *  # noqa: F403
+    from ..core.grad_mode import enable_grad as enable_grad
+    from ..core.grad_mode import no_grad as no_grad
+    from ..core.grad_mode import set_grad_enabled as set_grad_enabled
     from . import functional
     from .anomaly import AnomalyError, detect_anomaly, set_detect_anomaly
     from .central_differences import GradcheckError, gradcheck, gradgradcheck

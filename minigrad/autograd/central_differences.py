@@ -7,12 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..api import Tensor, enable_grad
-from ..api.creation import tensor, zeros_like
+from ..api import Tensor, as_operand, enable_grad
+from ..api.creation import zeros_like
 from ..core.extension import array_of, holding
 from ..ops.primitives import Array
 from .function import as_list
 from .passes import grad
+
+_RULES_GET_TENSORS = (
+    "For second derivatives the backward pass is itself recorded, so a rule is handed Tensors in "
+    "place of arrays. Keep to operators, indexing and NumPy functions such as np.exp, np.sum and "
+    "np.where: write `g` for `g.copy()`, and `1` for `np.ones_like(x)`."
+)
 
 
 class GradcheckError(RuntimeError):
@@ -61,10 +67,15 @@ def gradgradcheck(
     inputs = as_list(inputs)
     with enable_grad():
         given = _upstream(_results(func, inputs)) if grad_outputs is None else grad_outputs
-    upstream = [tensor(g, requires_grad=True) for g in as_list(given)]
+    upstream = [as_operand(g).detach().clone().requires_grad_() for g in as_list(given)]
 
     def backward_pass(*_: Any) -> list[Tensor]:
-        return _gradients(_results(func, inputs), _variables(inputs), upstream, True)
+        results, variables = _results(func, inputs), _variables(inputs)
+        try:
+            return _gradients(results, variables, upstream, True)
+        except Exception as error:
+            error.add_note(_RULES_GET_TENSORS)
+            raise
 
     names = [f"input {position}" for position in range(len(inputs))]
     names += ["the upstream gradient"] * len(upstream)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -38,8 +39,6 @@ def check_op(
     dimensions such as "(m,k),(k,n)", which is also tried with a batch in front. With `order=1`,
     second derivatives are left out.
     """
-    from hypothesis import Phase, errors, find, settings
-
     if order not in (1, 2):
         raise ValueError(f"order is 1 or 2, not {order}")
     function, count = _callable(op)
@@ -48,6 +47,27 @@ def check_op(
     ranges: Any = [domain] * count if np.ndim(domain) == 1 else domain
     if not count or len(ranges) != count:
         raise ValueError(f"found {count} inputs and {len(ranges)} domains: list them in `shapes`")
+
+    for check in [gradcheck, gradgradcheck][:order]:
+        fault = partial(fault_near, check, function)
+        arrays = _smallest_failing(_inputs(ranges, shapes), fault, examples)
+        if arrays is None:
+            continue
+        advice = ""
+        if isinstance(shapes, str):
+            alone = _smallest_failing(_inputs(ranges, shapes, batched=False), fault, examples)
+            arrays, advice = (alone, "") if alone else (arrays, _batch_advice(shapes, arrays))
+        error = fault(arrays)
+        message = _first_order if check is gradcheck else _second_order
+        cause = None if isinstance(error, GradcheckError) else error
+        raise GradcheckError(message(arrays, error) + advice) from cause
+    return True
+
+
+def _smallest_failing(inputs: Any, fault: Callable[..., Any], examples: int) -> Any:
+    """The simplest arrays that Hypothesis can find on which there is a fault, or None."""
+    from hypothesis import Phase, errors, find, settings
+
     search = settings(
         max_examples=examples,
         derandomize=True,
@@ -55,23 +75,46 @@ def check_op(
         deadline=None,
         phases=[Phase.generate, Phase.shrink],
     )
+    try:
+        return find(inputs, fault, settings=search)
+    except errors.NoSuchExample:
+        return None
 
-    for check in [gradcheck, gradgradcheck][:order]:
-        fault = partial(fault_near, check, function)
-        try:
-            arrays = find(_inputs(ranges, shapes), fault, settings=search)  # type: ignore[arg-type]
-        except errors.NoSuchExample:
-            continue
-        error = fault(arrays)
-        shown = "".join(f"  input {i} = {x.tolist()}\n" for i, x in enumerate(arrays))
-        advice = (
-            " Pass a `domain` on which it is finite." if "infinite or NaN" in str(error) else ""
-        )
-        raise GradcheckError(
-            f"The {'first' if check is gradcheck else 'second'}-order check fails. The smallest "
-            f"failing input is\n{shown}where {error}{advice}"
-        ) from (None if isinstance(error, GradcheckError) else error)
-    return True
+
+def _first_order(arrays: Sequence[Array], error: Exception | None) -> str:
+    return f"The first-order check fails. {_failure(arrays, error)}"
+
+
+def _second_order(arrays: Sequence[Array], error: Exception | None) -> str:
+    if isinstance(error, GradcheckError):
+        verdict = "The first-order check passes, but the second-order check fails."
+        return f"{verdict} {_failure(arrays, error)}"
+    return (
+        f"The first-order check passes, so the gradient is right. Second derivatives could not be "
+        f"computed: {_described(error)}\nIf you need none, pass order=1."
+    )
+
+
+def _failure(arrays: Sequence[Array], error: Exception | None) -> str:
+    shown = "".join(f"  input {i} = {x.tolist()}\n" for i, x in enumerate(arrays))
+    if not isinstance(error, GradcheckError):
+        return f"The smallest failing input is\n{shown}where it raised {_described(error)}"
+    advice = " Pass a `domain` on which it is finite." if "infinite or NaN" in str(error) else ""
+    return f"The smallest failing input is\n{shown}where {error}{advice}"
+
+
+def _described(error: Exception | None) -> str:
+    """An error's class, message and notes."""
+    return "".join(traceback.format_exception_only(error)).strip()
+
+
+def _batch_advice(pattern: str, arrays: Sequence[Array]) -> str:
+    shapes = " and ".join(str(x.shape) for x in arrays)
+    return (
+        f"\nIt passes on the shapes {pattern} alone. A batch of those was tried too, here of shape "
+        f"{shapes}, and only that fails. Work on the last axes, as `np.sum(x, -1, keepdims=True)` "
+        f"does, or list exact `shapes` to leave batches out."
+    )
 
 
 def fault_near(
@@ -111,7 +154,7 @@ def _required(function: Callable[..., Any]) -> int:
     return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
 
 
-def _inputs(ranges: Sequence[Range], shapes: Any) -> Any:
+def _inputs(ranges: Sequence[Range], shapes: Any, batched: bool = True) -> Any:
     from hypothesis import strategies
     from hypothesis.extra.numpy import mutually_broadcastable_shapes as broadcastable
 
@@ -119,7 +162,7 @@ def _inputs(ranges: Sequence[Range], shapes: Any) -> Any:
         drawn = broadcastable(num_shapes=len(ranges), max_dims=3, max_side=3)
     elif isinstance(shapes, str):
         pattern = shapes.replace(" ", "").split("->")[0] + "->()"
-        drawn = broadcastable(signature=pattern, max_dims=1, max_side=3)
+        drawn = broadcastable(signature=pattern, max_dims=int(batched), max_side=3)
     else:
         return strategies.tuples(*map(arrays_within, ranges, shapes))
     return drawn.flatmap(lambda d: strategies.tuples(*map(arrays_within, ranges, d.input_shapes)))

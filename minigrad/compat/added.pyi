@@ -15,6 +15,7 @@ from .precision import autocast as autocast
 from .wrappers import inference_mode as inference_mode
 from .wrappers import svd as svd
 
+def are_deterministic_algorithms_enabled() -> bool: ...
 def get_default_device() -> _device: ...
 def set_default_device(name: _Any) -> None: ...
 def set_float32_matmul_precision(precision: str) -> None: ...
@@ -33,6 +34,7 @@ backends: _Any
 cuda: _Any
 distributed: _Any
 fft: _Any
+functional: _Any
 hub: _Any
 jit: _Any
 mps: _Any
@@ -41,6 +43,7 @@ profiler: _Any
 random: _Any
 sparse: _Any
 special: _Any
+testing: _Any
 version: _Any
 xpu: _Any
 

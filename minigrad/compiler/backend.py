@@ -16,6 +16,7 @@ from ..core.extension import mode
 from ..exclusion import uninterrupted
 from ..ops.backend import Backend
 from ..ops.primitives import Array
+from .debuggers import is_debugging
 
 
 @cache
@@ -40,8 +41,8 @@ def obstacle() -> str | None:
 
 class MachineCode(Backend):
     def is_available(self) -> bool:
-        """Not while something traces the ops, or watches them as `detect_anomaly` does."""
-        return mode.trace is None and mode.on_forward is None and not obstacle()
+        """Not while something traces the ops, or watches them."""
+        return mode.trace is None and not _is_watched() and not obstacle()
 
     def product(self, a: Array, b: Array, bias: Array | None) -> Array | None:
         if type(b) is not np.ndarray or not self.is_available() or not _suit_the_kernel(a, b):
@@ -59,8 +60,7 @@ class MachineCode(Backend):
         return from_compiler("nodes.calling", "call_compiled")(function, inputs, options)
 
     def recurrence(self, cell: Any, carry: Any, xs: Any, weights: Any, reverse: bool) -> Any:
-        watched = mode.trace is None and mode.on_forward is not None  # As by `detect_anomaly`.
-        if watched or obstacle():
+        if (mode.trace is None and _is_watched()) or obstacle():
             return None
         return from_compiler("nodes.row_loops", "run_rows")(cell, carry, xs, weights, reverse)
 
@@ -68,6 +68,11 @@ class MachineCode(Backend):
         if not self.is_available():
             return None
         return from_compiler("nodes.updates", "update_compiled")(optimizer, group, names, jobs)
+
+
+def _is_watched() -> bool:
+    """Whether `detect_anomaly`, a debugger or the like has to see every op."""
+    return mode.on_forward is not None or is_debugging()
 
 
 def _suit_the_kernel(a: Array, b: Array) -> bool:

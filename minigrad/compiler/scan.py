@@ -10,9 +10,11 @@ from typing import Any
 
 from ..api import ShapeError, as_operand, cat
 from ..api.creation import zeros
+from ..core.extension import mode
 from ..loops import LoopResult, Step, Tensors, check_alike, is_long, plain_steps
 from ..trees import flatten_up_to, tree_leaves, tree_map
 from .backend import from_compiler, obstacle
+from .debuggers import is_debugging
 from .stance import is_compiling
 
 # The first steps often differ from the rest, as when a carry starts as a plain 0 and then comes to
@@ -43,7 +45,7 @@ def scan(
     step = partial(_one_step, f, _structure(init), _structure(xs))
     parts: list[LoopResult] = [] if rows else [_no_steps(step, carry, inputs)]
     while rows:
-        if len(parts) < TRIES and is_long(len(rows), carry) and is_compiling() and not obstacle():
+        if len(parts) < TRIES and is_long(len(rows), carry) and _may_compile():
             compiled_steps = from_compiler("capture.scans", "compiled_steps")
             part = compiled_steps(step, carry, inputs, rows)
             parts.append(part or plain_steps(step, carry, inputs, rows[:1]))
@@ -54,6 +56,11 @@ def scan(
     columns = zip(*[part.outputs for part in parts[:: rows.step]])
     outputs = [cat(column) if len(column) > 1 else column[0] for column in columns]
     return _filled(_structure(init), parts[-1].carry), _filled(parts[0].structure, outputs)
+
+
+def _may_compile() -> bool:
+    is_debugged = mode.trace is None and is_debugging()
+    return is_compiling() and not is_debugged and not obstacle()
 
 
 def _no_steps(step: Step, carry: Tensors, xs: Tensors) -> LoopResult:

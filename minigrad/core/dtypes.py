@@ -7,11 +7,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-__all__ = [
-    "finfo", "float16", "float32", "float64", "get_default_dtype", "iinfo", "int8", "int16",
-    "int32", "int64", "set_default_dtype", "uint8", "uint16",
-]  # fmt: skip
-
 DType: TypeAlias = np.dtype[Any]
 
 float16 = np.dtype("float16")

@@ -9,8 +9,6 @@ from typing import Any, ParamSpec, TypeVar
 
 from .modes import mode as _mode
 
-__all__ = ["enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
-
 P = ParamSpec("P")
 R = TypeVar("R")
 

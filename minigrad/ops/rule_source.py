@@ -6,6 +6,7 @@ plainer, but every `import minigrad` would wait for it.
 
 import inspect
 import linecache
+import re
 import textwrap
 from collections.abc import Callable
 from typing import Any
@@ -29,7 +30,9 @@ def source_of(function: Callable[..., Any]) -> str:
     text = "".join(lines[: count + 1]).encode()
     start = min(offset(top, left) for top, _, left, _ in body)
     end = max(offset(bottom, right) for _, bottom, _, right in body)
-    start = text.rfind(b"lambda", 0, start + len(b"lambda"))  # A line may hold several.
+    # A line may hold several lambdas. This one begins at the last keyword before its body.
+    keywords = [found.start() for found in re.finditer(rb"\blambda\b", text)]
+    start = max((place for place in keywords if place <= start), default=0)
     while end < len(text) and text.count(b"(", start, end) > text.count(b")", start, end):
         end += 1  # Brackets around a whole expression are no part of its span.
     return text[start:end].decode()

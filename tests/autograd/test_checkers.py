@@ -128,3 +128,26 @@ def test_importing_minigrad_loads_nothing_heavier_than_numpy():
     heavy = {"hypothesis", "scipy", "llvmlite", "matplotlib", "sklearn", "safetensors", "torch"}
     script = f"import sys, minigrad; print(sorted(set(sys.modules) & {heavy}))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_rule_that_fails_only_on_a_batch_is_told_so():
+    def softmax(x):
+        return np.exp(x) / np.sum(np.exp(x), -1, keepdims=True)
+
+    of_a_vector = Op("softmax", softmax, x=lambda g, out: out * (g - np.sum(g * out)))
+    with pytest.raises(GradcheckError, match=r"passes on the shapes \(n\) alone. A batch"):
+        check_op(of_a_vector, shapes="(n)", examples=15)
+    assert check_op(of_a_vector, shapes=[(3,)], examples=3)
+    with pytest.raises(GradcheckError) as caught:
+        check_op(Op("softmax", softmax, x=lambda g: g), shapes="(n)", examples=5)
+    assert "batch" not in str(caught.value)
+
+
+@pytest.mark.parametrize("rule", [lambda g: g.copy(), lambda g, x: g * np.ones_like(x)])
+def test_a_right_rule_that_needs_arrays_passes_the_first_order(rule):
+    shift = Op("shift", lambda x: x + 1, x=rule)
+    with pytest.raises(
+        GradcheckError, match=r"(?s)^The first-order check passes.*Tensors.*order=1"
+    ):
+        check_op(shift, examples=3)
+    assert check_op(shift, order=1, examples=3)

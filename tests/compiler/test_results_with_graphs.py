@@ -170,7 +170,7 @@ def test_the_gradient_of_a_result_on_the_way_to_another(how):
             return grad(loss, [code, module.body.bias])
         code.register_hook(lambda g: g * 3) if how == "hook" else code.retain_grad()
         loss.backward()
-        return code.grad
+        return module.body.bias.grad if how == "hook" else code.grad
 
     assert_alike(Heads, script, by_rules=True)
 

@@ -197,6 +197,7 @@ ELSEWHERE = {
 }  # fmt: skip
 
 
+@pytest.mark.filterwarnings("ignore:this makes a new tensor")  # PyTorch warns there too.
 @pytest.mark.parametrize("source", CASES)
 def test_case(source):
     compare(source, FLOATS | OTHERS)

@@ -32,8 +32,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.dtypes import DType
-from .dims import Dims, numpy_spelling
-from .forwarding import first, into, published
+from .dims import Dims
+from .dims import numpy_spelling as _numpy_spelling
+from .forwarding import first as _first
+from .forwarding import into as _into
+from .forwarding import published as _published
 from .matrices import Determinant
 from .operands import Operand
 from .public import Tensor
@@ -44,7 +47,7 @@ __all__ = [
 {names}
 ]  # fmt: skip
 '''
-TAIL = "OF_METHODS = published({name: globals()[name] for name in __all__})\n"
+TAIL = "OF_METHODS = _published({name: globals()[name] for name in __all__})\n"
 
 
 def names():
@@ -75,20 +78,20 @@ def function(name):
     _, *parameters = signature.parameters.values()
     returns = signature.return_annotation.replace("Self", "Tensor")
     operands = [p.name for p in parameters if "Operand" in p.annotation or p.name == "other"]
-    arguments = [f"first({', '.join(['input', *operands])})", *map(passed, parameters)]
+    arguments = [f"_first({', '.join(['input', *operands])})", *map(passed, parameters)]
     call = f"Tensor.{inspect.unwrap(method).__name__}({', '.join(arguments)})"
 
     positional = [declared(p) for p in parameters if p.kind != p.KEYWORD_ONLY]
     keywords = [declared(p) for p in parameters if p.kind == p.KEYWORD_ONLY]
     if returns in ("Tensor", "Any"):
-        keywords, call = [*keywords, "out: Tensor | None = None"], f"into(out, {call})"
+        keywords, call = [*keywords, "out: Tensor | None = None"], f"_into(out, {call})"
     if keywords and not any(p.kind == p.VAR_POSITIONAL for p in parameters):
         positional.append("*")
 
     doc = for_function(description_of(method))
     doc += "\n" * ("\n" in doc)
     body = textwrap.indent(f'"""{doc}"""\nreturn {call}\n', "    ")
-    decorator = "@numpy_spelling\n" * takes_numpy_spelling(method)
+    decorator = "@_numpy_spelling\n" * takes_numpy_spelling(method)
     listed = ", ".join(["input: Operand", *positional, *keywords])
     return f"{decorator}def {name}({listed}) -> {returns}:\n{body}"
 

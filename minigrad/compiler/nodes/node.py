@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.extension import FusedNode, InputGradients, Parents
 from ...ops.primitives import Array, total
+from ..debuggers import is_debugging
 
 
 class LayerNode(FusedNode):
@@ -30,6 +31,10 @@ class LayerNode(FusedNode):
     def release(self) -> None:
         super().release()
         self.taken = []
+
+    def accepts(self, g: Array) -> bool:
+        """A debugger that has come since the forward pass gets to see the rules too."""
+        return super().accepts(g) and not (is_debugging() and self.can_expand())
 
     def fused_vjp(self, g: Array, parents: Parents) -> InputGradients | None:
         programs = self.plan.programs
