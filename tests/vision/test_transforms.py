@@ -153,3 +153,15 @@ def test_a_saved_grid(tmp_path):
 def test_errors_name_the_cause(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize(("size", "expected"), [((0.7 * 12, 0.7 * 17), (12, 8)), (6.9, (6, 6))])
+def test_a_centre_crop_takes_fractions(size, expected):
+    assert functional.center_crop(Image.fromarray(PIXELS), size).size == expected
+    assert_twins(
+        lambda lib: (
+            vision_of(lib)
+            .transforms.functional.center_crop(Image.fromarray(PIXELS), size)
+            .tobytes()
+        )
+    )

@@ -42,7 +42,8 @@ class SqueezeNet(nn.Module):
                 self.features.append(Fire(inputs, narrow))
                 inputs = 8 * narrow
         scores = nn.Conv2d(inputs, num_classes, 1)
-        self.classifier = nn.Sequential(nn.Dropout(), scores, nn.ReLU(), nn.AdaptiveAvgPool2d(1))
+        mean = nn.AdaptiveAvgPool2d((1, 1))
+        self.classifier = nn.Sequential(nn.Dropout(), scores, nn.ReLU(), mean)
         for layer in self.features.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_uniform_(layer.weight)

@@ -142,11 +142,18 @@ def crop(img: Picture, top: int, left: int, height: int, width: int) -> Picture:
 
 def center_crop(img: Picture, output_size: Ints) -> Picture:
     """Cut `output_size` out of the middle. A picture that is too small is padded with 0."""
-    height, width = per_dimension("size", output_size, 2)
+    sizes: Any = output_size if isinstance(output_size, list | tuple) else [int(output_size)]
+    per_dimension("size", [int(size) for size in sizes], 2)  # This checks how many there are.
     _, rows, columns = get_dimensions(img)
-    margins = rows - height, columns - width
-    top, left = (round(n / 2) if n > 0 else math.ceil(n / 2) for n in margins)  # As in torchvision.
+    (top, height), (left, width) = _middle(rows, sizes[0]), _middle(columns, sizes[-1])
     return crop(img, top, left, height, width)
+
+
+def _middle(side: int, size: float) -> tuple[int, int]:
+    """The start and the length of the middle `size` of a side, rounded as in torchvision."""
+    margin = (side - size) / 2
+    start = round(margin) if margin > 0 else math.ceil(margin)
+    return start, round(start + size) - start
 
 
 def resized_crop(
