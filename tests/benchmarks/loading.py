@@ -1,4 +1,4 @@
-"""An epoch of loading MNIST with ToTensor and Normalize, against torchvision's."""
+"""An epoch of MNIST's test part through a DataLoader, against torchvision's."""
 
 import argparse
 import statistics
@@ -24,11 +24,39 @@ def write_idx(archive, root):
         (folder / name).write_bytes(header + values.tobytes())
 
 
-def epoch(library, vision, root, workers):
+TO_FLOATS = "ToTensor(), Normalize((0.1307,), (0.3081,))"
+CHANGES = "RandomAffine(15, (0.1, 0.1), (0.9, 1.1))", "RandomCrop(28, 3)", "RandomRotation(12)"
+PIPELINES = [
+    TO_FLOATS,
+    *[f"{change}, {TO_FLOATS}" for change in (*CHANGES, "Resize(32)")],
+    *[f"{TO_FLOATS}, {change}" for change in (*CHANGES, "Resize(32)")],
+]
+
+
+class OwnDataset:
+    """As a course has its students write one."""
+
+    def __init__(self, images, labels):
+        self.images, self.labels = images, labels
+
+    def __len__(self):
+        return len(self.labels)
+
+    def __getitem__(self, index):
+        return self.images[index], self.labels[index]
+
+
+def dataset_of(vision, root, pipeline):
+    if pipeline == OwnDataset.__name__:
+        mnist = vision.datasets.MNIST(root, train=False)
+        return OwnDataset(mnist.data / 255, mnist.targets)
+    steps = eval(f"Compose([{pipeline}])", dict(vars(vision.transforms)))
+    return vision.datasets.MNIST(root, train=False, transform=steps)
+
+
+def epoch(library, dataset):
     """The seconds, and the last batch."""
-    steps = [vision.transforms.ToTensor(), vision.transforms.Normalize((0.1307,), (0.3081,))]
-    dataset = vision.datasets.MNIST(root, transform=vision.transforms.Compose(steps))
-    loader = library.utils.data.DataLoader(dataset, 64, shuffle=True, num_workers=workers)
+    loader = library.utils.data.DataLoader(dataset, 64, shuffle=True)
     library.manual_seed(0)
     began = time.perf_counter()
     for images, _ in loader:  # noqa: B007
@@ -39,19 +67,21 @@ def epoch(library, vision, root, workers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mnist", help="an mnist.npz")
-    runners = {
-        "minigrad": (minigrad, minigrad.vision, 0),
-        "torchvision": (torch, torchvision, 0),
-        "torchvision, two workers": (torch, torchvision, 2),
-    }
+    runners = (minigrad, minigrad.vision), (torch, torchvision)
+    print(f"{'microseconds a picture':84}{'ours':>8}{'theirs':>8}{'gain':>6}")
     with tempfile.TemporaryDirectory() as root:
         write_idx(np.load(parser.parse_args().mnist), root)
-        rounds = [[epoch(*run[:2], root, run[2]) for run in runners.values()] for _ in range(3)]
-    ours = statistics.median(results[0][0] for results in rounds)
-    for name, results in zip(runners, zip(*rounds)):
-        assert np.array_equal(results[0][1], rounds[0][0][1]), f"{name} gave another batch"
-        seconds = statistics.median(seconds for seconds, _ in results)
-        print(f"{name}: {seconds:.3f} s ({seconds / ours:.1f}x)")
+        for pipeline in [*PIPELINES, OwnDataset.__name__]:
+            sets = [(library, dataset_of(vision, root, pipeline)) for library, vision in runners]
+            rounds = [[epoch(*each) for each in sets] for _ in range(3)]
+            # A point halfway between two pixels may round either way.
+            same = np.isclose(rounds[0][0][1], rounds[0][1][1], atol=1e-5).mean()
+            assert same > 0.999, f"{pipeline} gave another batch"
+            ours, theirs = (
+                statistics.median(seconds for seconds, _ in results) * 1e6 / len(sets[0][1])
+                for results in zip(*rounds)
+            )
+            print(f"{pipeline:84}{ours:8.1f}{theirs:8.1f}{theirs / ours:6.1f}")
 
 
 if __name__ == "__main__":

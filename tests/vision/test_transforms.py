@@ -98,6 +98,13 @@ def test_moves_by_hand():
     assert functional.resize(picture("L"), 6).size == (8, 6)
 
 
+def test_a_border_is_blended_with_any_fill_as_torchvision_does():
+    def shifted(fill):
+        return functional.affine(minigrad.ones(1, 1, 2), 0, (0.5, 0), 1, 0, "bilinear", fill)
+
+    assert [shifted(fill)[0, 0, 0].item() for fill in (None, 0, 2)] == [0.5, 0.25, 1.25]
+
+
 def test_conversions_by_hand():
     chain = transforms.Compose([transforms.ToTensor(), transforms.Normalize((0, 0.5, 1), 0.5)])
     wanted = (PIXELS / 255 - (0, 0.5, 1)) / 0.5

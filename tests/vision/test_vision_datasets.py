@@ -120,6 +120,11 @@ class Doubling(transforms.Normalize):
         [transforms.Compose(NORMALISED), minigrad.flatten, lambda x: x + minigrad.rand(1)],
         [transforms.RandomCrop(28, 2), *NORMALISED, transforms.RandomErasing()],
         [transforms.ToTensor(), Doubling(0, 1)],
+        [transforms.RandomAffine(20, (0.1, 0.2)), transforms.RandomCrop((9, 30), 2), *NORMALISED],
+        [transforms.RandomRotation(30), transforms.Grayscale(3), transforms.PILToTensor()],
+        [lambda x: x.convert("1"), transforms.ToTensor()],
+        [lambda x: np.asarray(x)[:5], *NORMALISED],
+        [transforms.RandomRotation(30, expand=True), transforms.ToTensor(), minigrad.sum],
     ],
 )
 @pytest.mark.parametrize("name", ["MNIST", "CIFAR10"])

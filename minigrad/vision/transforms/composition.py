@@ -18,6 +18,7 @@ from .conversion import ConvertImageDtype, Normalize, PILToTensor, ToDtype, ToIm
 from .randomness import RandomTransform
 
 Transform: TypeAlias = Callable[[Any], Any]
+_CONVERSIONS = ToTensor, PILToTensor, ToImage
 _PIXELWISE = Normalize, ConvertImageDtype, ToDtype
 
 
@@ -85,19 +86,39 @@ def _apply_all(steps: Sequence[Transform], img: Any) -> Any:
 def transform_batch(transform: Transform | None, pictures: NDArray[np.uint8]) -> Any:
     """Transform each of the pictures, and collate the results as `default_collate` would.
 
-    A pipeline that starts by making a tensor needs no Pillow image. That step, and those right
-    after it that treat every pixel alike, run once for the whole batch.
+    The step that makes a tensor, and those right after it that treat every pixel alike, run once
+    for the whole batch. A pipeline that starts with that step needs no Pillow image.
     """
     steps = _flattened(transform)
-    if not steps or not _is_unmodified(steps[0], ToTensor, PILToTensor, ToImage):
+    before = list(takewhile(lambda step: not _is_unmodified(step, *_CONVERSIONS), steps))
+    start = len(before) + 1
+    pixelwise = list(takewhile(lambda step: _is_unmodified(step, *_PIXELWISE), steps[start:]))
+    after = steps[start + len(pixelwise) :]
+    # With other steps on both sides, random numbers would be drawn in another order.
+    if before == steps or (before and after):
         return default_collate([_apply_all(steps, Image.fromarray(each)) for each in pictures])
+    if before:
+        images = [_apply_all(before, Image.fromarray(each)) for each in pictures]
+        if not _are_alike(images):
+            return default_collate([_apply_all(steps[len(before) :], each) for each in images])
+        pictures = _stacked(images)
     batch = tensor(pictures[:, None] if pictures.ndim == 3 else pictures.transpose(0, 3, 1, 2))
-    if isinstance(steps[0], ToTensor):
+    if isinstance(steps[len(before)], ToTensor):
         batch = batch / 255
-    pixelwise = list(takewhile(lambda step: _is_unmodified(step, *_PIXELWISE), steps[1:]))
     batch = _apply_all(pixelwise, batch)
-    rest = steps[1 + len(pixelwise) :]
-    return default_collate([_apply_all(rest, each) for each in batch]) if rest else batch
+    return default_collate([_apply_all(after, each) for each in batch]) if after else batch
+
+
+def _are_alike(images: list[Any]) -> bool:
+    """Whether these are Pillow images of one size, all in grey or all in RGB."""
+    kinds = {(x.mode, x.size) if isinstance(x, Image.Image) else ("", ()) for x in images}
+    return len(kinds) == 1 and kinds.pop()[0] in ("L", "RGB")
+
+
+def _stacked(images: list[Image.Image]) -> NDArray[np.uint8]:
+    """The pixels of images that are alike, as (batch, height, width, channels)."""
+    pixels = np.frombuffer(b"".join([image.tobytes() for image in images]), np.uint8)
+    return pixels.reshape(len(images), images[0].height, images[0].width, -1)
 
 
 def _flattened(transform: Any) -> list[Transform]:

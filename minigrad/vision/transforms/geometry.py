@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from enum import Enum
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ class InterpolationMode(Enum):
 NEAREST, BILINEAR = InterpolationMode.NEAREST, InterpolationMode.BILINEAR
 
 
+@cache
 def pillow_resampling(interpolation: Any) -> Image.Resampling:
     """Pillow's constant for an interpolation mode."""
     return Image.Resampling[InterpolationMode(interpolation).name.removesuffix("_EXACT")]
@@ -46,7 +48,9 @@ def pillow_resampling(interpolation: Any) -> Image.Resampling:
 
 def pillow_fill(picture: Image.Image, fill: Any) -> Any:
     """A fill colour in the form that Pillow wants. A single number stands for every channel."""
-    values = np.broadcast_to(0 if fill is None else fill, len(picture.getbands()))
+    count = len(picture.getbands())
+    plain = fill is None or type(fill) is int
+    values = [fill or 0] * count if plain else np.broadcast_to(fill, count)
     return float(values[0]) if picture.mode == "F" else tuple(map(int, values))
 
 
@@ -103,11 +107,12 @@ def pad(img: Picture, padding: Ints, fill: Any = 0, padding_mode: str = "constan
     repeating the edge, or "symmetric", which repeats it.
     """
     _, height, width = get_dimensions(img)
-    if np.size(padding) not in (1, 2, 4):
+    sizes = np.ravel(padding).tolist()
+    if len(sizes) not in (1, 2, 4):
         raise ValueError(f"padding is 1, 2 or 4 sizes, not {padding}")
     if padding_mode not in ("constant", "edge", "reflect", "symmetric"):
         raise ValueError(f"padding_mode is constant, edge, reflect or symmetric: {padding_mode!r}")
-    left, top, right, bottom = np.resize(padding, 4).tolist()
+    left, top, right, bottom = sizes * (4 // len(sizes))
     if padding_mode == "constant" and isinstance(img, Image.Image):
         return ImageOps.expand(img, (left, top, right, bottom), pillow_fill(img, fill))
     if padding_mode == "constant":

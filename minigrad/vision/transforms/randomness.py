@@ -9,20 +9,24 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...api.creation import empty
-from ...api.random_tensors import rand, randint
+from ...api import sampling
+from ...api.stream import draw
+from ...core import dtypes
 from ...nn import Module
 from .conversion import Picture
 
 
 def random_uniform(low: float, high: float) -> float:
     """A number drawn uniformly from `low` to `high`."""
-    return float(empty(1).uniform_(low, high))
+    if low > high:
+        raise ValueError(f"a range needs its lower bound first, but got {low} and {high}")
+    fraction = draw(sampling.uniform, None, (), dtypes.default)[()]
+    return float(fraction * float(high - low) + float(low))
 
 
 def random_index(most: int) -> int:
     """An integer drawn uniformly from 0 to `most`, inclusive."""
-    return int(randint(most + 1, (1,)))
+    return int(draw(sampling.integers, None, (), 0, most + 1))
 
 
 def as_range(name: str, value: Any, centre: float = 0, lowest: float = -math.inf) -> list[float]:
@@ -62,4 +66,4 @@ class RandomTransform(Module):
         raise NotImplementedError
 
     def forward(self, img: Picture) -> Picture:
-        return self.transform(img) if rand(1) < self.p else img
+        return self.transform(img) if random_uniform(0, 1) < self.p else img

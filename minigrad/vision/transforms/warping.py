@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -22,6 +23,8 @@ from .geometry import (
     pillow_resampling,
 )
 from .randomness import as_range, random_uniform
+
+Pair: TypeAlias = tuple[float, float]  # Along x, and along y.
 
 
 def affine(
@@ -44,11 +47,11 @@ def affine(
     _, height, width = get_dimensions(img)
     if scale <= 0:
         raise ValueError(f"the scale must be above 0, not {scale}")
-    shears = np.resize(shear, 2) if isinstance(shear, Sequence) else (shear, 0)
-    shear_x, shear_y = np.tan(np.radians(shears))
-    matrix = scale * _rotation(angle) @ [[1, 0], [-shear_y, 1]] @ [[1, -shear_x], [0, 1]]
-    pivot = np.array((width / 2, height / 2) if center is None else center)
-    return _warp(img, matrix, pivot, pivot + translate, (width, height), interpolation, fill)
+    shears = (shear[0], shear[-1]) if isinstance(shear, Sequence) else (shear, 0)
+    x, y = (width / 2, height / 2) if center is None else center
+    moved = x + translate[0], y + translate[1]
+    inverse = _inverse_map(angle, float(scale), shears, (x, y), moved)
+    return _warp(img, inverse, (width, height), interpolation, fill)
 
 
 def rotate(
@@ -70,35 +73,51 @@ def rotate(
         resampling = pillow_resampling(interpolation)
         return img.rotate(angle, resampling, expand, about, fillcolor=pillow_fill(img, fill))
     _, height, width = get_dimensions(img)
-    middle, matrix = np.array([width, height]) / 2, _rotation(-angle)
-    pivot = middle if center is None else np.array(center)
-    half = (abs(matrix) @ middle).round(4) if expand else middle
-    size = (np.ceil(middle + half) - np.floor(middle - half)).astype(int)
-    return _warp(img, matrix, pivot, pivot + size / 2 - middle, size.tolist(), interpolation, fill)
+    x, y = (width / 2, height / 2) if center is None else center
+    size = _rotated_size(width, height, angle) if expand else (width, height)
+    moved = x + (size[0] - width) / 2, y + (size[1] - height) / 2
+    return _warp(img, _inverse_map(-angle, 1, (0, 0), (x, y), moved), size, interpolation, fill)
 
 
-def _rotation(degrees: float) -> Array:
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    return np.array([[cos, -sin], [sin, cos]])
+def _rotated_size(width: int, height: int, degrees: float) -> tuple[int, int]:
+    """The width and height that hold the corners of a rotated picture."""
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+
+    def side(along: int, across: int) -> int:
+        half = round((cos * along + sin * across) / 2, 4)
+        return math.ceil(along / 2 + half) - math.floor(along / 2 - half)
+
+    return side(width, height), side(height, width)
+
+
+def _inverse_map(degrees: float, scale: float, shears: Pair, old: Pair, new: Pair) -> list[float]:
+    """Where each pixel comes from, when a picture is sheared, rotated and scaled about the point
+    `old`, which then moves to `new`.
+
+    The result (a, b, c, d, e, f) takes (x, y) to (a x + b y + c, d x + e y + f). It is written out,
+    since NumPy takes longer over a 2x2 matrix than Pillow does over a small picture.
+    """
+    cos, sin = math.cos(math.radians(degrees)) / scale, math.sin(math.radians(degrees)) / scale
+    shear_x, shear_y = math.tan(math.radians(shears[0])), math.tan(math.radians(shears[1]))
+    # Undo the rotation and the scaling, then the shear along y, and then that along x.
+    d, e = shear_y * cos - sin, shear_y * sin + cos
+    a, b = cos + shear_x * d, sin + shear_x * e
+    (old_x, old_y), (new_x, new_y) = map(float, old), map(float, new)
+    return [a, b, old_x - (a * new_x + b * new_y), d, e, old_y - (d * new_x + e * new_y)]
 
 
 def _warp(
-    img: Picture, matrix: Array, old: Array, new: Array, size: Any, interpolation: Any, fill: Any
+    img: Picture, inverse: list[float], size: tuple[int, int], interpolation: Any, fill: Any
 ) -> Picture:
-    """Warp a picture so that the point `p` goes to `new + matrix @ (p - old)`.
-
-    Points are (x, y), and `size` is the result's (width, height).
-    """
-    inverse = np.linalg.inv(matrix)
-    inverse = np.column_stack([inverse, old - inverse @ new])
+    """Warp a picture by an `_inverse_map`. `size` is the result's (width, height)."""
     if isinstance(img, Image.Image):
-        settings = inverse.ravel().tolist(), pillow_resampling(interpolation)
+        settings = inverse, pillow_resampling(interpolation)
         return img.transform(
             size, Image.Transform.AFFINE, *settings, fillcolor=pillow_fill(img, fill)
         )
     # The centre of each output pixel, and the point of the input that it comes from.
     x, y = np.arange(size[0]) + 0.5, np.arange(size[1])[:, None] + 0.5
-    columns, rows = (a * x + (b * y + c) for a, b, c in inverse.tolist())
+    columns, rows = (a * x + (b * y + c) for a, b, c in (inverse[:3], inverse[3:]))
     if (mode := InterpolationMode(interpolation)) is NEAREST:
         return _nearest(img, rows, columns, 0 if fill is None else fill)
     sources = np.stack([columns, rows], -1) / (img.size(-1), img.size(-2)) * 2 - 1
@@ -106,7 +125,7 @@ def _warp(
     def sample(batch: Tensor) -> Tensor:
         grid = tensor(sources, dtype=batch.dtype).expand(len(batch), -1, -1, -1)
         result = F.grid_sample(batch, grid, mode.value)
-        if not np.any(fill):
+        if fill is None:
             return result
         inside = F.grid_sample(batch.new_ones(batch[:, :1].shape), grid, mode.value)
         return result * inside + (1 - inside) * batch.new_tensor(fill).reshape(-1, 1, 1)
@@ -190,9 +209,10 @@ class RandomAffine(Module):
         angle, shift, shear = random_uniform(*self.degrees), [0, 0], [0.0, 0.0]
         if self.translate is not None:
             _, height, width = get_dimensions(img)
-            longest = np.multiply(self.translate, (width, height)).tolist()
+            longest = self.translate[0] * width, self.translate[1] * height
             shift = [round(random_uniform(-most, most)) for most in longest]
         scale = 1.0 if self.scale is None else random_uniform(*self.scale)
-        for axis, bounds in enumerate(np.reshape(self.shear or [], (-1, 2)).tolist()):
-            shear[axis] = random_uniform(*bounds)
+        bounds: Any = self.shear or []
+        for axis, (low, high) in enumerate(zip(bounds[::2], bounds[1::2], strict=True)):
+            shear[axis] = random_uniform(low, high)
         return affine(img, angle, shift, scale, shear, self.interpolation, self.fill, self.center)
