@@ -1,11 +1,13 @@
 """draw: a graph as a picture or as text."""
 
+from __future__ import annotations
+
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from ..api import Tensor
-from ..core.extension import array_of
+from ..core.extension import grad_array_of
 from . import formats, svg
 from .diagram import Box, Diagram
 from .diagram_builder import build_diagram, foldings_for
@@ -21,7 +23,10 @@ RELEASED_NOTE = (
 
 
 class Drawing:
-    """What `draw` returns. It shows as a picture in a notebook, and as a table when printed."""
+    """What `draw` returns. It shows as a picture in a notebook, and as a table when printed.
+
+    You do not make one yourself: `draw` does, from the `diagram` of a graph and a `direction`.
+    """
 
     def __init__(self, diagram: Diagram, direction: str | None) -> None:
         if direction is not None and direction not in PAGE:
@@ -36,7 +41,7 @@ class Drawing:
     _repr_svg_ = svg
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the picture to an .svg file, or the table to a .txt file."""
+        """Write the picture if `path` ends in .svg, or the table if it ends in .txt."""
         kind = Path(path).suffix.lower()
         if kind not in (".svg", ".txt"):
             raise ValueError(f"a drawing is saved as .svg or .txt, not as {Path(path).name!r}")
@@ -90,6 +95,16 @@ def draw(
     `gradients=False` draws the forward pass alone. Each layer and function is one box, unless
     `depth` says how many levels of calls to open. A graph that needs more than `limit` boxes is
     summarised. `direction` is "across" or "down", and by default whichever fits a page better.
+
+    Call it before `backward()`, which releases the values inside a graph. It changes no `.grad`.
+
+    >>> from minigrad import study
+    >>> x = minigrad.tensor(3.0, requires_grad=True)
+    >>> y = x * x
+    >>> print(study.draw(y))  # Or `.save("graph.svg")`. A notebook shows the picture.
+               value  grad
+    x          3      6
+    y = x * x  9      1
     """
     graph = Graph(result)
     found, notes = _gradients(graph, gradient) if gradients else (Gradients(), [])
@@ -121,6 +136,6 @@ def _gradients(graph: Graph, gradient: Any) -> tuple[Gradients, list[str]]:
             notes.append(f"Leaves show their .grad, since {printable(error)}")
     if notes or graph.released():
         for value in graph.vertices:
-            if value.tensor is not None and value.tensor.grad is not None:
-                found.of.setdefault(value, as_array(array_of(value.tensor.grad)))
+            if value.tensor is not None and (grad := grad_array_of(value.tensor)) is not None:
+                found.of.setdefault(value, as_array(grad))
     return found, notes

@@ -1,5 +1,7 @@
 """forward_steps: forward mode, one node at a time."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -31,7 +33,7 @@ class Contribution:
     gives: Array
 
     def rows(self) -> list[tuple[str, str]]:
-        """(label, text) for each line that shows this contribution."""
+        """The lines that a printed ForwardStep shows for this input, as (label, text) pairs."""
         gives = formats.inline(self.gives)
         rows = [("tangent", formats.inline(self.tangent))]
         if self.slope is not None:
@@ -44,8 +46,11 @@ class Contribution:
 class ForwardStep:
     """One step of forward mode: an op turns the tangents of its inputs into its own `tangent`.
 
-    `name` is that of the op's result. `contributions` has one item for each input that has a
-    tangent, up to eight. `inside` is the call of a function or a module that the op is part of.
+    Print it to see all of that. `number` counts from 1. `name` is that of the result, `op` that of
+    the op, and `formula` a line such as "c = a * b". `contributions` has one item for each input
+    that has a tangent, up to eight.
+
+    `inside` is the call of a function or a module that the op is part of.
     If you gave this value a tangent yourself, `given` is True, and the contributions are not used.
     """
 
@@ -73,6 +78,15 @@ def forward_steps(result: Tensor, tangents: Mapping[Tensor, Any]) -> Iterator[Fo
 
     `tangents` maps some tensors of the graph to their rates of change, as in `{w: 1.0}`. A number
     stands for an array full of it. There is a step for each op that depends on those tensors.
+
+    >>> from minigrad import study
+    >>> x = minigrad.tensor(3.0, requires_grad=True)
+    >>> h = 2 * x
+    >>> loss = h * h
+    >>> for step in study.forward_steps(loss, {x: 1}):
+    ...     print(step.formula, "has the tangent", step.tangent)
+    h = 2 * x has the tangent 2.0
+    loss = h * h has the tangent 24.0
     """
     graph = Graph(result)
     graph.require_values()

@@ -27,8 +27,9 @@ ACTIVATIONS = {"relu", "sigmoid", "tanh", "softplus", "log_softmax"}
 
 @dataclass(frozen=True)
 class Layer:
-    """The measurements of one layer, over all of its calls. Sizes are root mean squares.
+    """What `gradient_flow` has measured of the layer called `name`, over all of its calls.
 
+    Sizes are root mean squares.
     `activation` is the size of its output, and `spread` that of the output's standard deviation
     across the batch. `gradient` is the size of the loss's gradient for the output, and
     `parameter_gradient` that for the parameters, if it has any. If it has a ReLU, `units` counts
@@ -86,7 +87,14 @@ def gradient_flow(loss: Tensor, model: Module | None = None) -> GradientFlow:
     """Measure the activations and the gradients of each layer behind `loss`.
 
     This shows vanishing and exploding gradients, and dead ReLU units. Pass `model` if it was not
-    called as a whole, so that its unused parameters are reported too.
+    called as a whole, so that its unused parameters are reported too. Call it before `backward()`.
+
+    >>> from minigrad import study
+    >>> model = nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, 1))
+    >>> model[0].bias.data[0] = -100
+    >>> flow = study.gradient_flow(model(minigrad.randn(256, 4)).square().mean())
+    >>> flow.findings()  # `print(flow)` shows a table too, and `flow.plot()` a figure.
+    ['1: ReLU has 1 of 6 units dead: 0']
     """
     graph = Graph(loss)
     graph.require_values()

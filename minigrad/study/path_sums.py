@@ -1,5 +1,7 @@
 """explain: one gradient, as the chain rule's sum over the paths that lead to it."""
 
+from __future__ import annotations
+
 import heapq
 import itertools
 from dataclasses import dataclass
@@ -23,7 +25,7 @@ class Term:
     """One path from the result to `x`, and the part of the gradient that comes along it.
 
     `names` are the values on the path. `factors` has the derivative along each edge, or None where
-    that is a Jacobian.
+    that is a Jacobian. `gradient` is their product.
     """
 
     names: list[str]
@@ -72,13 +74,28 @@ class ChainRule:
 def explain(result: Tensor, x: Tensor, *, limit: int = 8) -> None:
     """Print the gradient of `result` with respect to `x`, as the chain rule's sum over paths.
 
-    The `limit` paths that contribute most are listed, and the others are added up.
+    The `limit` paths that contribute most are listed, and the others are added up. `result` is a
+    single number, and `x` a leaf or any value on the way to it.
+
+    >>> from minigrad import study
+    >>> x = minigrad.tensor(3.0, requires_grad=True)
+    >>> square = x**2
+    >>> y = square + x
+    >>> study.explain(y, x)
+    dy/dx is a sum over 2 paths:
+      dy/dsquare * dsquare/dx = 1 * 6 = 6
+      dy/dx = 1
+    dy/dx = 6 + 1 = 7
     """
     print(chain_rule(result, x, limit=limit))
 
 
 def chain_rule(result: Tensor, x: Tensor, *, limit: int = 8) -> ChainRule:
-    """What `explain` prints, as a ChainRule."""
+    """The gradient of `result` with respect to `x`, as a ChainRule: a sum over paths.
+
+    It is what `explain` prints, for use in a program. Its `terms` are the `limit` paths that
+    contribute most.
+    """
     if not isinstance(x, Tensor) or not x.requires_grad:
         raise RuntimeError("only a Tensor with requires_grad=True has a gradient to explain")
     if limit < 0:

@@ -1,5 +1,7 @@
 """replay: the backward pass and forward mode as one web page, which needs nothing but a browser."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import html
@@ -32,7 +34,10 @@ Tangents = Mapping[Tensor, Any]
 
 
 class ReplayPage:
-    """What `replay` returns without a path: a web page, which shows inline in a notebook."""
+    """What `replay` returns without a path: a web page, which shows inline in a notebook.
+
+    You do not make one yourself: `replay` does, from the page's `text` and the result's `name`.
+    """
 
     def __init__(self, text: str, name: str) -> None:
         self._html, self._name = text, name
@@ -42,7 +47,7 @@ class ReplayPage:
         return self._html
 
     def save(self, path: str | PathLike[str]) -> Path:
-        """Write the page to an .html file, and return its path."""
+        """Write the page to `path`, which ends in .html, and return that as a Path."""
         file = _html_path(path)
         file.write_text(self._html, "utf-8")
         return file
@@ -87,6 +92,12 @@ def replay(
     With a `path`, the page is written there and the path is returned. Otherwise it is a ReplayPage,
     which shows in a notebook. With `tangents`, such as `{w: 1.0}`, it opens in forward mode from
     those. `depth` and `limit` are as for `draw`, but a small graph has its modules open.
+    A layer that is drawn as one box plays as one step. The page is one file, and works offline.
+
+    >>> from minigrad import study
+    >>> x = minigrad.tensor(3.0, requires_grad=True)
+    >>> study.replay((x * x).sin(), "pass.html").name  # Open that file in a browser.
+    'pass.html'
     """
     if path is not None:
         _html_path(path)

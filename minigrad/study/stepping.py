@@ -1,5 +1,7 @@
 """steps: the backward pass (reverse mode), one node at a time."""
 
+from __future__ import annotations
+
 import itertools
 import operator
 from collections.abc import Iterator
@@ -33,6 +35,7 @@ class Share:
 
     `before` and `total` are the input's running total before this gradient (or None) and after it.
     The input was used `uses` times, and `awaited` of those have yet to give their gradient.
+    `summed_uses` is 1, except on the replay page, where one Share may stand for several uses.
     """
 
     to: str
@@ -47,7 +50,7 @@ class Share:
     total: Array
     awaited: int
     uses: int
-    summed_uses: int = 1  # More than 1 where a replay shows all the ops of a layer as one step.
+    summed_uses: int = 1
 
     @property
     def heading(self) -> str:
@@ -58,7 +61,7 @@ class Share:
         return f"to {isolated(self.to)}, for its {which} of {self.uses:,}"
 
     def rows(self) -> list[tuple[str, str]]:
-        """(label, text) for each line that shows the rule, its arguments and the `outcome`."""
+        """The lines that a printed Step shows for this input, as (label, text) pairs."""
         rows = [("rule", self.rule)]
         given = [
             " = ".join(
@@ -75,7 +78,7 @@ class Share:
         return [*rows, *self.outcome()]
 
     def outcome(self) -> list[tuple[str, str]]:
-        """(label, text) for the input gradient, and for the input's total after it."""
+        """The last two of the `rows`: what the input is given, and its total after that."""
         total = formats.inline(self.total)
         if self.before is not None and not self.total.shape:
             total = f"{formats.summed([self.before, self.gradient], 2)} = {total}"
@@ -87,7 +90,10 @@ class Share:
 class Step:
     """One step of the backward pass: an op turns its result's `gradient` into input gradients.
 
-    `name` is that of the result, and `shares` holds a Share for each input that gets a gradient.
+    Print it to see all of that. `number` counts from 1. `name` is that of the result, `op` that of
+    the op, and `formula` a line such as "c = a * b". `shares` holds a Share for each input that
+    gets a gradient.
+
     `inside` is the call of a function or a module that the op is part of. If a hook changed the
     gradient, `before_hooks` is what it was before.
     """
@@ -133,6 +139,16 @@ def steps(result: Tensor, gradient: Any = None) -> Iterator[Step]:
     """The Steps of `result.backward(gradient)`, from the result back to the leaves.
 
     Each is run when it is asked for. They run on a copy of the graph, so no `.grad` changes.
+    `gradient` is needed only if the result is not a single number.
+
+    >>> from minigrad import study
+    >>> x = minigrad.tensor(3.0, requires_grad=True)
+    >>> h = 2 * x
+    >>> loss = h * h
+    >>> for step in study.steps(loss):
+    ...     print(step.formula, "with g =", step.gradient)
+    loss = h * h with g = 1.0
+    h = 2 * x with g = 12.0
     """
     graph = Graph(result)
     graph.require_values()

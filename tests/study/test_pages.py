@@ -33,6 +33,29 @@ def test_each_source_link_leads_to_the_file_that_defines_its_name():
             assert name in defined(ast.parse(source).body), name
 
 
+TERMS = """autograd, engine, tensor, op, gradient, graph, rule, VJP, forward pass, node, parent, leaf,
+    backward pass, forward mode, reverse mode, network, weight, loss, view, compiler, path,
+    topological order, hook, relu, broadcast, Jacobian, example, label, target, batch, layer, unit,
+    bias, parameter, sigmoid, squared error, module, backpropagation, activation, learning rate,
+    epoch, accuracy, central difference, dtype, upstream gradient, softmax, transform, tangent,
+    tanh, score, cross-entropy, norm, outer product"""
+
+
+def test_the_tour_explains_each_word_before_it_uses_it():
+    """Headings, code and the texts of links may name what is still to come."""
+    text = TOUR + (DOCS / "tour-forward.md").read_text("utf-8")
+    prose = re.sub(
+        r"(?s:```.*?```)|`[^`]*`|\[[^]]*\]\([^)]*\)|^#.*|^\*\*.*?\*\*", "", text, flags=re.M
+    )
+    prose = " ".join(prose.split()).replace("chain rule", "")  # The reader brings that one.
+    early = []
+    for term in re.split(r",\s+", TERMS):
+        first = re.search(rf"(\*?)\b{term}s?\b(\*?)", prose, re.IGNORECASE)
+        if not (first[1] and first[2]):
+            early.append(prose[first.start() - 30 : first.end() + 30])
+    assert early == []
+
+
 def test_the_quoted_op_is_the_real_one():
     (quoted,) = re.findall(r"```\n(mul = .*?)```", TOUR, re.DOTALL)
     assert quoted in (DOCS.parent / "minigrad/ops/pointwise.py").read_text("utf-8")

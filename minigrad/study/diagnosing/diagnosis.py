@@ -36,7 +36,7 @@ class Diagnosis:
     """What `diagnose` returns: a context manager, and afterwards the report.
 
     `findings` is a list with a `Finding` for each mistake, and `summary` says what was watched.
-    Both are filled in when the watch ends. Printing a Diagnosis shows the report again.
+    Both are filled in when the watch ends, after so many `steps`. Printing it shows the report.
     """
 
     def __init__(self, steps: int = 20) -> None:
