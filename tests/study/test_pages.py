@@ -47,7 +47,7 @@ def test_the_tour_explains_each_word_before_it_uses_it():
     prose = re.sub(
         r"(?s:```.*?```)|`[^`]*`|\[[^]]*\]\([^)]*\)|^#.*|^\*\*.*?\*\*", "", text, flags=re.M
     )
-    prose = " ".join(prose.split()).replace("chain rule", "")  # The reader brings that one.
+    prose = " ".join(prose.split()).replace("chain rule", "")  # Readers know that.
     early = []
     for term in re.split(r",\s+", TERMS):
         first = re.search(rf"(\*?)\b{term}s?\b(\*?)", prose, re.IGNORECASE)
