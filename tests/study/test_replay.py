@@ -233,12 +233,12 @@ def test_right_to_left_names_keep_their_places(show):
 
 
 def test_a_weight_is_followed_through_a_loop(show):
-    tab = show(recurrence(30)[0])
+    tab = show(recurrence(10)[0])
     tab.select_option("#follow", "w")
     for number in 1, 2, 3:
-        assert tab.inner_text("#position") == f"gradient {number} of 30"
-        assert f"to w, for its use {31 - number} of 30" in tab.inner_text(".card.followed")
-        assert f"use {31 - number} of w" in tab.text_content("#graph .box.active")
+        assert tab.inner_text("#position") == f"gradient {number} of 10"
+        assert f"to w, for its use {11 - number} of 10" in tab.inner_text(".card.followed")
+        assert f"use {11 - number} of w" in tab.text_content("#graph .box.active")
         tab.click("#later")
     tab.locator("#bars div").last.click()
     assert "(complete)" in tab.inner_text(".card.followed")
@@ -246,14 +246,14 @@ def test_a_weight_is_followed_through_a_loop(show):
 
 
 def test_summary_boxes_and_ranges_show_the_moment(show):
-    loss = recurrence(60)[0]
-    tab = show(loss)
+    loss = recurrence(6)[0]
+    tab = show(loss, limit=10)
     assert {text for text in gradients(tab) if text} == {"1"}
     tab.keyboard.press("ArrowRight")
-    tanh = tab.locator("#graph .box", has_text="tanh, 60 times").locator(".gradient")
+    tanh = tab.locator("#graph .box", has_text="tanh, 6 times").locator(".gradient")
     assert tanh.all_text_contents() == ["all 1", "", "all 1"]
     tab.keyboard.press("End")
-    final = ElementTree.fromstring(study.draw(loss).svg()).iterfind(".//*[@class='gradient']")
+    final = ElementTree.fromstring(study.draw(loss, limit=10).svg()).iterfind(".//*[@class='gradient']")
     assert gradients(tab) == ["".join(row.itertext()) for row in final]
     model = nn.Sequential(*[nn.Linear(2, 2) for _ in range(3)])
     tab = show(model(minigrad.ones(1, 2)).sum(), depth=0)
@@ -319,10 +319,10 @@ def test_two_replays_in_one_notebook_leave_each_other_and_the_notebook_alone(bro
 
 
 def test_a_summarised_graph_plays_every_step(show):
-    tab = show(recurrence(100)[0])
-    tab.fill("#slider", "201")
-    assert marked(tab, "active") == ["matmul, 100 times"]
-    assert tab.inner_text("#counter") == "step 201 of 201"
+    tab = show(recurrence(10)[0], limit=10)
+    tab.fill("#slider", "21")
+    assert marked(tab, "active") == ["matmul, 10 times"]
+    assert tab.inner_text("#counter") == "step 21 of 21"
 
 
 def test_bad_input_writes_nothing(tmp_path, monkeypatch):

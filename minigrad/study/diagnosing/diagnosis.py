@@ -122,7 +122,10 @@ def _summary(history: History, mistakes: int) -> str:
     courses = list(history.steps_by_place().values())
     steps = max([0, *map(len, courses), *map(len, history.updates.values())])
     if not steps:
-        return "Saw no training step: neither backward() nor an optimizer's step() was called."
+        return (
+            "Saw no training step: no call of backward(), and none of an optimizer's step(). "
+            "Other threads are not watched, nor is a scan outside a compiled function."
+        )
     watched = f"Watched {formats.count(steps, 'step')}"
     if steps == 1 < len(history.passes):
         watched = f"Watched {len(history.passes):,} backward passes"
