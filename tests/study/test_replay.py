@@ -119,12 +119,10 @@ IN_VIEW = """() => {
 
 # Goes through a pass, and lists what is wrong at each step.
 FAULTS = f"""pass.frames.slice(2).flatMap(() => {{
-    $("words").scrollTop = 999;
     actions.next();
     const faults = {{
         "too wide": document.body.scrollWidth > innerWidth,
         "text cut off": innerWidth >= 500 && textOverflow(),
-        "text scrolled": $("words").scrollTop,
     }};
     return [...({IN_VIEW})(), ...Object.keys(faults).filter((name) => faults[name])];
 }})"""
@@ -149,7 +147,9 @@ def test_a_step_full_of_matrices_is_whole_or_else_begins_at_its_top(show):
     tab = show(loss, screen=(390, 720))
     tab.keyboard.press("ArrowRight")
     assert tab.evaluate(IN_VIEW) == []  # The box of the loss is no wider than a phone.
-    assert "text scrolled" not in tab.evaluate(FAULTS)
+    tab.set_viewport_size({"width": 390, "height": 560})  # So low that the two layers must scroll.
+    assert tab.evaluate("go(2), words.scrollTop = 999, words.scrollTop") > 0
+    assert tab.evaluate("go(4), [textOverflow() > 0, words.scrollTop]") == [True, 0]
 
 
 def far_from_latin():
