@@ -33,7 +33,8 @@ def test_each_source_link_leads_to_the_file_that_defines_its_name():
             assert name in defined(ast.parse(source).body), name
 
 
-TERMS = """autograd, engine, tensor, op, gradient, graph, rule, VJP, forward pass, node, parent, leaf,
+TERMS = """autograd, engine, tensor, op, gradient, graph, rule, VJP, forward pass,
+    node, parent, leaf,
     backward pass, forward mode, reverse mode, network, weight, loss, view, compiler, path,
     topological order, hook, relu, broadcast, Jacobian, example, label, target, batch, layer, unit,
     bias, parameter, sigmoid, squared error, module, backpropagation, activation, learning rate,

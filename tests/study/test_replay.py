@@ -153,7 +153,7 @@ def test_a_step_full_of_matrices_is_whole_or_else_begins_at_its_top(show):
 
 
 def far_from_latin():
-    names = "எடைகளின்கூட்டுத்தொகை", "﷽", "𒐫𒐫", "重み"
+    names = "எடைகளின்கூட்டுத்தொகை", "﷽", "⟺" * 20, "重み"
     return named(sum(leaf(1.0, name) * 2 for name in names), "இழப்பு")
 
 
@@ -253,7 +253,8 @@ def test_summary_boxes_and_ranges_show_the_moment(show):
     tanh = tab.locator("#graph .box", has_text="tanh, 6 times").locator(".gradient")
     assert tanh.all_text_contents() == ["all 1", "", "all 1"]
     tab.keyboard.press("End")
-    final = ElementTree.fromstring(study.draw(loss, limit=10).svg()).iterfind(".//*[@class='gradient']")
+    drawing = ElementTree.fromstring(study.draw(loss, limit=10).svg())
+    final = drawing.iterfind(".//*[@class='gradient']")
     assert gradients(tab) == ["".join(row.itertext()) for row in final]
     model = nn.Sequential(*[nn.Linear(2, 2) for _ in range(3)])
     tab = show(model(minigrad.ones(1, 2)).sum(), depth=0)

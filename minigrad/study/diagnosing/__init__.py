@@ -1,8 +1,6 @@
 """diagnose: watch a few steps of a training loop, and name its silent mistakes.
 
-watcher     turns the calls that the loop makes into `events`
-rehearsal   lets it see inside a compiled step
-history     answers questions about the events
-loop_checks, model_checks   each look there for one mistake
-diagnosis   runs them all, and prints what they find
+`watcher` and `forward_watcher` turn the calls that the loop makes into `events`, and `rehearsal`
+lets them see inside a compiled step. `history` sorts the events out. Each function in `loop_checks`
+and `model_checks` looks there for one mistake, and `diagnosis` prints what they find.
 """

@@ -122,7 +122,6 @@ class Cut(NamedTuple):
     """A call such as `detach`, whose result has no graph, and the leaves behind its input."""
 
     place: Place
-    function: str
     leaves: frozenset[Key]
 
 
