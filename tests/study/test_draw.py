@@ -14,7 +14,7 @@ from study_graphs import MARKUP, diamond, leaf, named, network, programs, recurr
 
 import minigrad
 from minigrad import func, nn, study
-from minigrad.core.extension import FusedNode, ancestors
+from minigrad.core.extension import FusedNode, ancestors, grad_array_of
 from minigrad.study.named_graph import Graph
 
 DIAMOND = {
@@ -95,7 +95,7 @@ def test_looking_changes_nothing(tmp_path_factory, program):
     study.draw(loss).svg()
     study.replay(loss, tmp_path_factory.getbasetemp() / "pass.html")
     study.chain_rule(loss, made[0])
-    assert all(x.grad is None for x in made)
+    assert all(grad_array_of(x) is None for x in made)
     assert minigrad.is_grad_enabled()
     loss.backward()
     assert all(g.equal(0 * x if x.grad is None else x.grad) for x, g in zip(leaves, expected))

@@ -5,6 +5,7 @@ from study_graphs import diamond, leaf, programs
 
 import minigrad
 from minigrad import autograd, study
+from minigrad.core.extension import grad_array_of
 
 
 def test_each_step_adds_up_what_its_inputs_give():
@@ -31,7 +32,7 @@ def test_forward_mode_agrees_with_backward(program):
         if step.name.startswith("t"):
             total = sum(part.gives for part in step.contributions)
             np.testing.assert_allclose(total, step.tangent, 1e-10, 1e-12)
-    assert all(x.grad is None for x in made)
+    assert all(grad_array_of(x) is None for x in made)
 
 
 def test_it_works_on_single_numbers_after_backward():
