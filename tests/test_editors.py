@@ -20,7 +20,6 @@ from minigrad.compat.paths import NAMES, PATHS
 
 ROOT = Path(__file__).parents[1]
 
-NOT_YET = ("minigrad.study.",)  # Packages whose names pyright still takes for private.
 
 PROGRAM = """
 import numpy as np
@@ -101,7 +100,7 @@ def every_name():
             paths |= {f"{owner}.{name}" for name in re.findall(r"`(\w+)`", " ".join(lists))}
     paths |= {f"minigrad{x}.{name}" for x in ("", ".autograd") for name in NAMES[x]}
     paths |= {f"minigrad.{path}" for path, _, _ in PATHS if re.fullmatch(r"(nn\.)?\w+", path)}
-    return sorted(path for path in paths if "._" not in path and not path.startswith(NOT_YET))
+    return sorted(path for path in paths if "._" not in path)
 
 
 @pytest.fixture(scope="module")

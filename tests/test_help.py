@@ -25,11 +25,11 @@ NAMESPACES = sorted(set(re.findall(r"`(minigrad[\w.]*)`", HEADINGS)))
 
 # Packages whose docstrings are not yet held to the tests below.
 NOT_YET = """
-    compat serialization study course
+    compat serialization course
 """
 # Packages in which a docstring has to name each argument of its function.
 NAMING_ARGUMENTS = """
-    api core ops autograd func linalg compiler
+    api core ops autograd func linalg compiler study
 """
 # Arguments that need no explanation, and NumPy's spellings of `dim` and `keepdim`.
 EVIDENT = {"self", "cls", "input", "out", "axis", "keepdims"}
