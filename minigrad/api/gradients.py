@@ -16,6 +16,14 @@ from .grad_fn import GradFn, grad_fn_of
 from .hooks import Hook
 from .in_place import InPlace
 from .operands import Operand, copy_to_array
+from .user_frames import warn_user
+
+_NOT_A_LEAF = (
+    "this tensor is the result of an op, and not a leaf, so backward() leaves its .grad as None. "
+    "If it is a weight, keep it a leaf: update it with `w -= lr * w.grad` inside no_grad(), not "
+    "with `w = w - lr * w.grad`, and scale it before requires_grad_(). To see the gradient of an "
+    "intermediate result, call retain_grad() on it before backward()."
+)
 
 
 class Gradients(InPlace):
@@ -45,6 +53,21 @@ class Gradients(InPlace):
         if given.shape != self.shape:
             raise ShapeError(f"a gradient of shape {given.shape} cannot fit {self.shape}")
         return given
+
+    @property
+    def grad(self) -> Any:
+        """The sum of the gradients that `backward` has found for this leaf, or None before that.
+
+        It has this tensor's shape. Each pass adds to it, so clear it between steps, as
+        `zero_grad()` does. The result of an op is no leaf, and gets one only after `retain_grad()`.
+        """
+        if self._grad is None and self._node is not None and self._node.retained is None:
+            warn_user(_NOT_A_LEAF)
+        return self._grad
+
+    @grad.setter
+    def grad(self, gradient: Any) -> None:
+        self._grad = None if gradient is None else self._as_grad(gradient)
 
     @property
     def is_leaf(self) -> bool:

@@ -5,6 +5,25 @@ import pytest
 import minigrad
 
 
+def test_the_grad_of_a_rebound_weight():
+    w = minigrad.ones(2, requires_grad=True)
+    w.sum().backward()
+    w = w - 0.1 * w.grad
+    w.sum().backward()
+    with pytest.warns(UserWarning, match=r"not a leaf.*w -= lr.*retain_grad") as caught:
+        assert w.grad is None
+    assert caught[0].filename == __file__
+
+
+def test_a_grad_that_can_be_filled_in_is_read_in_silence():
+    w = minigrad.ones(2, requires_grad=True)
+    retained, asked = w * 2, w * 3
+    retained.retain_grad()
+    assert w.grad is retained.grad is retained.detach().grad is None
+    asked.sum().backward(inputs=[asked])
+    assert asked.grad.tolist() == [1, 1]
+
+
 @pytest.mark.parametrize(
     "copy",
     [
