@@ -8,9 +8,10 @@ from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 from ..api import Tensor
-from ..serialization import File, write_file
+from ..serialization import File
 from ..trees import tree_leaves
 from .probing import Axes, probed
+from .program import ONNXProgram
 from .running import Runner
 from .steps import ExportError, Recording
 
@@ -44,7 +45,7 @@ _DEFAULTS: dict[str, Any] = {
 def export(
     model: Callable[..., Any],
     args: Any,
-    f: File,
+    f: File | None = None,
     *,
     kwargs: Mapping[str, Any] | None = None,
     input_names: Sequence[str] | None = None,
@@ -52,7 +53,7 @@ def export(
     dynamic_axes: DynamicAxes | None = None,
     opset_version: int | None = None,
     **others: Any,
-) -> None:
+) -> ONNXProgram:
     """Write what `model(*args, **kwargs)` computes, in evaluation mode, to an ONNX file.
 
     Other languages and runtimes can then run the model. This needs the package `onnx`.
@@ -62,7 +63,7 @@ def export(
     Args:
         model: A module, or a function of tensors.
         args: An example of its input: a tensor, or a tuple of arguments.
-        f: The path or the open binary file to write.
+        f: The path or the open binary file to write. Without it, call `save(f)` on the result.
         kwargs: Any arguments that the model takes by name.
         input_names, output_names: What the file calls them. By default that is "input" and
             "output", with numbers where there are several.
@@ -90,8 +91,10 @@ def export(
     if unknown := set(dynamic_axes or ()) - {*names, *results}:
         raise ValueError(f"dynamic_axes names {unknown.pop()!r}, not one of {names + results}")
     ends = _described(runs, axes, names + results, dynamic_axes or {})
-    contents = translated(runs[0], ends[:count], ends[count:], opset)
-    write_file(f, contents)
+    program = ONNXProgram(translated(runs[0], ends[:count], ends[count:], opset))
+    if f is not None:
+        program.save(f)
+    return program
 
 
 def _check_options(opset: int, others: dict[str, Any]) -> None:

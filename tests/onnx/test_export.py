@@ -382,3 +382,10 @@ def test_a_model_may_check_print_and_compute_with_its_sizes():
 
     contents = exported(model, minigrad.rand(3, 3), dynamic_axes=BATCH)
     check(contents, model, minigrad.rand(1, 3), minigrad.rand(77, 3), minigrad.rand(4500, 3))
+
+
+def test_without_a_file_the_result_is_saved_later(tmp_path):
+    model, x = nn.Linear(2, 3), minigrad.ones(1, 2)
+    minigrad.onnx.export(model, x, tmp_path / "at once.onnx")
+    minigrad.onnx.export(model, (x,), dynamo=True).save(tmp_path / "later.onnx")
+    assert (tmp_path / "later.onnx").read_bytes() == (tmp_path / "at once.onnx").read_bytes()
