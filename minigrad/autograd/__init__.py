@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ..core.grad_mode import enable_grad as enable_grad
     from ..core.grad_mode import no_grad as no_grad
     from ..core.grad_mode import set_grad_enabled as set_grad_enabled
-    from . import functional
+    from . import functional, profiler
     from .anomaly import AnomalyError, detect_anomaly, set_detect_anomaly
     from .central_differences import GradcheckError, gradcheck, gradgradcheck
     from .failing_inputs import check_op
@@ -27,6 +27,7 @@ else:  # A checker that saw this `__getattr__` would accept any name.
         anomaly="AnomalyError detect_anomaly set_detect_anomaly",
         central_differences="GradcheckError gradcheck gradgradcheck",
         functional="functional",
+        profiler="profiler",
         failing_inputs="check_op",
     )
 
@@ -39,6 +40,7 @@ __all__ = [
     "functional",
     "gradcheck",
     "gradgradcheck",
+    "profiler",
     "Function",
     "Op",
     "apply",
