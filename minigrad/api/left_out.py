@@ -21,7 +21,16 @@ class LeftOut:
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(repr(self))
 
-    __mro_entries__ = __bool__ = __call__  # As a base class, or in an `if`.
+    __bool__ = __call__
+
+    def __mro_entries__(self, bases: Any) -> tuple[type]:
+        """A library may define a subclass as it is imported. Only making an instance raises."""
+        return (type(self._name, (), {"__new__": self}),)
+
+    def __or__(self, other: Any) -> Any:
+        return other  # In an annotation such as `SparseAdam | None`. Nothing is of this type.
+
+    __ror__ = __or__
 
     def __getattr__(self, name: str) -> "LeftOut":
         if name == "dtype":  # NumPy asks for this when it is handed one in place of a dtype.

@@ -27,8 +27,9 @@ class Tensor(Composites):
     """An array that remembers how it was computed, so that `backward` can find its gradients.
 
     Make one with `minigrad.tensor`, or with a function such as `zeros` or `randn`. The class itself
-    always gives floats, from `data` or from sizes. With `requires_grad`, every op on the tensor is
-    recorded. A method whose name ends in `_` changes its tensor in place.
+    gives floats, from `data` or from sizes, and of another tensor it gives a view. With
+    `requires_grad`, every op on the tensor is recorded. A method whose name ends in `_` changes its
+    tensor in place.
 
     >>> x = minigrad.tensor([1.0, 2.0], requires_grad=True)
     >>> (x * x).sum().backward()
@@ -40,7 +41,13 @@ class Tensor(Composites):
 
     def __init__(self, *data: Any, requires_grad: bool = False) -> None:
         """A tensor of floats, from data or from sizes. `minigrad.tensor` keeps the data's dtype."""
-        init_leaf(self, self._typed(dtypes.default, *data), requires_grad)
+        if len(data) == 1 and isinstance(data[0], Tensor) and not requires_grad:
+            alias = data[0][...]
+            init_leaf(self, alias, alias._requires_grad)
+            self._node, self._view = alias._node, alias._view
+        else:
+            values = [x.detach().clone() if isinstance(x, Tensor) else x for x in data]
+            init_leaf(self, self._typed(dtypes.default, *values), requires_grad)
 
     @classmethod
     def _of(cls, data: Any, **options: Unpack[Options]) -> Self:
@@ -66,6 +73,8 @@ class Tensor(Composites):
         if all(isinstance(arg, Integral) for arg in args):
             return cls._adopt(aligned_zeros(sizes_of(args or (0,)), dtype))
         data = args[0]
+        if isinstance(data, Tensor) and len(args) == 1:
+            return data.to(dtype)[...]  # type: ignore[return-value]
         if isinstance(data, Size):
             return cls._adopt(aligned_zeros(tuple(data), dtype))
         # A shape is a plain tuple, but not one as long as a batch of labels from `zip`.
@@ -82,6 +91,15 @@ class Tensor(Composites):
         """A tensor with a copy of `data` and, by default, this tensor's dtype."""
         options["dtype"] = chosen_dtype(options, self.dtype)
         return self._of(data, **options)
+
+    # These two are private in PyTorch, but torchviz draws with them.
+
+    @property
+    def _base(self) -> Tensor | None:
+        return None if self._view is None else self._view.base
+
+    def _is_view(self) -> bool:
+        return self._view is not None
 
     @property
     def name(self) -> str | None:

@@ -11,6 +11,7 @@ from ..ops.op import ShapeError
 from ..ops.primitives import Array, Shape
 from .creation import with_dtype_of
 from .dims import common_shape, integers_of, sizes_of
+from .forwarding import into
 from .generator import Generator
 from .operands import Operand, plain
 from .properties import Options, chosen_dtype
@@ -22,16 +23,24 @@ from .stream import draw
 
 
 def _drawn(
-    sample: Callable[..., Array], shape: Shape, generator: Generator | None, options: Options
+    sample: Callable[..., Array],
+    shape: Shape,
+    generator: Generator | None,
+    options: Options,
+    out: Tensor | None = None,
 ) -> Tensor:
-    dtype = float_dtype(chosen_dtype(options, dtypes.default))
+    dtype = float_dtype(chosen_dtype(options, dtypes.default if out is None else out.dtype))
     if shape and min(shape) < 0:
         raise ShapeError(f"{shape} is not a shape: a size cannot be negative")
-    return made(draw(sample, generator, shape, dtype), dtype, **options)
+    return into(out, made(draw(sample, generator, shape, dtype), dtype, **options))
 
 
 def rand(
-    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
+    *sizes: Any,
+    size: Any = None,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
 ) -> Tensor:
     """A tensor of numbers that are drawn uniformly from 0 up to but not including 1.
 
@@ -41,7 +50,7 @@ def rand(
     >>> minigrad.rand(3)
     tensor([0.4963, 0.7682, 0.0885])
     """
-    return _drawn(uniform, sizes_of(sizes, size), generator, options)
+    return _drawn(uniform, sizes_of(sizes, size), generator, options, out)
 
 
 def rand_like(
@@ -56,7 +65,11 @@ def rand_like(
 
 
 def randn(
-    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Unpack[Options]
+    *sizes: Any,
+    size: Any = None,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+    **options: Unpack[Options],
 ) -> Tensor:
     """A tensor of numbers from the standard normal distribution, of mean 0 and variance 1.
 
@@ -66,7 +79,7 @@ def randn(
     >>> minigrad.randn(2, 3, requires_grad=True).shape
     (2, 3)
     """
-    return _drawn(normal_numbers, sizes_of(sizes, size), generator, options)
+    return _drawn(normal_numbers, sizes_of(sizes, size), generator, options, out)
 
 
 def randn_like(

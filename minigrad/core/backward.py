@@ -141,7 +141,8 @@ class Node(Source):
         return False  # Two nodes of the same time are independent, and may run in either order.
 
     def __repr__(self) -> str:
-        return f"<{self.op.name.title().replace('_', '')}Backward>"
+        words = [word[:1].upper() + word[1:] for word in self.op.name.split("_")]
+        return f"<{''.join(words)}Backward>"
 
 
 def unbroadcast(g: Array, shape: Shape, dtype: Any) -> Array:

@@ -42,3 +42,6 @@ class OutputNode(Node):
 
     def vjp(self, g: Array, parents: Parents) -> InputGradients:
         return [(parent, Bundle({self.position: g})) for parent in parents if parent is not None]
+
+    def __repr__(self) -> str:
+        return repr(self.parents[0])

@@ -32,8 +32,15 @@ class Multinomial(Distribution):
         self.probs, self.logits = self._classes.probs, self._classes.logits
         super().__init__(self.probs.shape[:-1], self.probs.shape[-1:], validate_args)
 
-    mean = property(lambda self: self.total_count * self.probs)
-    variance = property(lambda self: self.mean * (1 - self.probs))
+    @property
+    def mean(self) -> Tensor:
+        """The expected count of each class."""
+        return self.total_count * self.probs
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each class's count."""
+        return self.mean * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         draws = self._classes.sample((self.total_count, *sample_shape)).movedim(0, -1)

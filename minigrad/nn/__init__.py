@@ -152,6 +152,7 @@ if _typing.TYPE_CHECKING:
     # `minigrad.compat` adds these.
     DataParallel: _typing.Any
     SyncBatchNorm: _typing.Any
+    UninitializedParameter: _typing.Any
     common_types: _typing.Any
     modules: _typing.Any
     parallel: _typing.Any

@@ -222,3 +222,11 @@ def test_program(run):
         return run(T, *[T.tensor(x, dtype=T.float64, requires_grad=True) for x in inputs])
 
     assert_same(under(minigrad), under(torch))
+
+
+def test_a_function_s_results_are_named_after_its_class():
+    class MySplit(minigrad.autograd.Function):
+        forward = staticmethod(lambda ctx, x: (x * 1, x * 2))
+
+    results = MySplit.apply(minigrad.ones(1, requires_grad=True))
+    assert [y.grad_fn.name() for y in results] == ["MySplitBackward"] * 2

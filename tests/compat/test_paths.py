@@ -54,7 +54,7 @@ def test_a_step_written_for_gpus_matches_pytorch():
         ("T.autocast('cpu')", "enabled=False"),
         ("T.amp.GradScaler('cpu')", "enabled=False"),
         ("from minigrad.distributed import init_process_group as start; start()", "one process"),
-        ("class Mine(T.nn.parallel.DistributedDataParallel): pass", "one process"),
+        ("class Mine(T.nn.parallel.DistributedDataParallel): pass\nMine()", "one process"),
         ("T.hub.load('a', 'b')", "minigrad.load"),
     ],
 )

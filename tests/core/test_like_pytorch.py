@@ -185,6 +185,9 @@ T.inference_mode(False)(T.exp)(x), T.inference_mode(T.exp)(x), T.svd(x.detach())
 z = c * 1; z.diagonal(1, 1, 2).mul_(x[:2, :3]); z, x.diagonal(-2), x.T.diagonal(3), x.diagonal(7), e.diagonal()
 v.scatter(0, k[0], value=1), v.gather(0, k[0]), v.scatter_add(0, k[0], s), T.neg(i, out=T.LongTensor())
 z = T.autograd.Variable(x * 2, requires_grad=False); z, isinstance(x, T.autograd.Variable)
+T.Tensor(x), T.Tensor(i), x.new(x), T.LongTensor(i), x._is_view(), x[0]._is_view(), x[0]._base
+z = x * 1; r = T.Tensor(z); r[0] = r[1] * 2; z, r
+z = i.clone(); r = T.Tensor(z); r.resize_(z.numel()); r.zero_(); z
 T.linspace(-1, 1, 5), T.linspace(0, 1, steps=1), T.logspace(0, 2, 3), T.logspace(0, 2, 3, base=2)
 """.strip().splitlines(),
 ]

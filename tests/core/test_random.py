@@ -108,3 +108,12 @@ def test_seeding_is_refused_while_tracing(monkeypatch):
 def test_errors_name_the_cause(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("name", ["rand", "randn"])
+def test_numbers_are_drawn_into_out(name):
+    def program(lib):
+        out = lib.zeros(2, 3, dtype=lib.float64)
+        return getattr(lib, name)(2, 3, out=out) is out, out
+
+    assert_twins(program)

@@ -147,7 +147,7 @@ def crop(img: Picture, top: int, left: int, height: int, width: int) -> Picture:
 
 def center_crop(img: Picture, output_size: Ints) -> Picture:
     """Cut `output_size` out of the middle. A picture that is too small is padded with 0."""
-    sizes: Any = output_size if isinstance(output_size, list | tuple) else [int(output_size)]
+    sizes = output_size if isinstance(output_size, Sequence) else [int(output_size)]
     per_dimension("size", [int(size) for size in sizes], 2)  # This checks how many there are.
     _, rows, columns = get_dimensions(img)
     (top, height), (left, width) = _middle(rows, sizes[0]), _middle(columns, sizes[-1])
