@@ -123,7 +123,7 @@ def _save(grades: list[tuple[Path, grading.Marks]], out: Path) -> None:
 
 def _summary(marks: grading.Marks) -> str:
     if set(marks.values()) == {grading.MISSING}:
-        return "it has no engine.py, rules.py or course.ipynb"
+        return "it has no engine.py, rules.py or notebook"
     steps, rules = grading.totals(marks)
     required = sum(not step.optional for step in checks.STEPS)
     return f"{steps} of {required} steps, {rules} of {len(checks.RULES)} rules"

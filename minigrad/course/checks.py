@@ -14,7 +14,7 @@ from .mistakes import Mistake
 from .result import PASSED, TO_DO, WRONG, Result
 from .rule_cases import EXERCISES
 from .rule_checks import check_rule
-from .running import Names, Unwritten, described, undisturbed
+from .running import Names, Unwritten, described, shallow, undisturbed
 from .work import loaded
 
 
@@ -94,7 +94,8 @@ def outcome(chosen: Check, source: Names | Path) -> Result:
     """The result of this check alone, on a student's names, file or notebook."""
     with undisturbed(), loaded(source) if isinstance(source, Path) else nullcontext(source) as work:
         try:
-            found = work if isinstance(work, Mistake) else chosen.find(work)
+            with shallow():
+                found = work if isinstance(work, Mistake) else chosen.find(work)
         except Unwritten as empty:
             return Result(chosen.name, chosen.title, TO_DO, f"`{empty}` is still to be written.")
         except Exception as error:  # The student's objects may be nothing like what was asked for.

@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 
 from .checks import RULES, STEPS, Check
-from .work import NOTEBOOK
 
 MATERIAL = Path(__file__).parent / "material"
+NOTEBOOK = "course.ipynb"
 CODE = ("engine.py", "rules.py")
 SOLUTION = re.compile(r"^( +)# Solution\n((?:\n*\1.*\n)+)", re.M)
 # In a text, this line stands for the place to write the code, and the way to check it.

@@ -19,7 +19,7 @@ from time import monotonic, sleep
 from .checks import CHECKS, RULES, STEPS, outcome
 from .result import PASSED, TO_DO, WRONG
 from .running import undisturbed
-from .work import NOTEBOOK, loaded
+from .work import loaded
 
 TIMED_OUT, CRASHED, MISSING, UNLOADABLE = "timed out", "crashed", "missing", "does not load"
 RANKS = [PASSED, WRONG, TIMED_OUT, CRASHED, UNLOADABLE, TO_DO, MISSING]  # The most telling first.
@@ -32,20 +32,20 @@ def grade(folder: str | os.PathLike[str], timeout: float = 120) -> Marks:
     """Run every check on a student's folder, and return the status of each by the check's name.
 
     This runs the student's code with your rights, in another process and on a copy of the folder.
-    Work counts whether it is in `engine.py` and `rules.py` or in `course.ipynb`. A check that takes
+    Work counts whether it is in `engine.py` and `rules.py` or in a notebook. A check that takes
     more than `timeout` seconds has "timed out", one that ends the process has "crashed", and the
     other checks still run.
     """
     marks = dict.fromkeys(CHECKS, MISSING)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch, "work")
-        _copy_files(Path(folder), copy)
-        for file in "engine.py", "rules.py", NOTEBOOK:
-            names = [name for name, each in CHECKS.items() if file in (each.file, NOTEBOOK)]
-            names = [name for name in names if marks[name] != PASSED]
-            if (copy / file).is_file():
-                for name, mark in _marks(copy / file, names, timeout).items():
-                    marks[name] = min(marks[name], mark, key=RANKS.index)
+        _copy_files(_unwrapped(Path(folder)), copy)
+        for file in _work_in(copy):
+            names = [name for name, mark in marks.items() if mark != PASSED]
+            if file.suffix == ".py":
+                names = [name for name in names if CHECKS[name].file == file.name]
+            for name, mark in _marks(file, names, timeout).items():
+                marks[name] = min(marks[name], mark, key=RANKS.index)
     return marks
 
 
@@ -68,11 +68,24 @@ def totals(marks: Marks) -> tuple[int, int]:
     return steps, sum(marks[each.name] == PASSED for each in RULES)
 
 
+def _work_in(folder: Path) -> list[Path]:
+    files = [folder / "engine.py", folder / "rules.py", *sorted(folder.glob("*.ipynb"))]
+    return [file for file in files if os.path.isfile(file) and not file.name.startswith(".")]
+
+
+def _unwrapped(folder: Path) -> Path:
+    """The folder, or the only one in it that has any work, as unpacking an archive leaves it."""
+    if _work_in(folder):
+        return folder
+    inner = [each for each in folder.glob("[!.]*") if os.path.isdir(each) and _work_in(each)]
+    return inner[0] if len(inner) == 1 else folder
+
+
 def _copy_files(folder: Path, copy: Path) -> None:
     """Copy the files, but not the folders, which may hold a whole virtual environment."""
     copy.mkdir()
-    for file in folder.iterdir():
-        if file.is_file():
+    for file in folder.glob("*"):
+        if os.path.isfile(file):
             with suppress(OSError):  # It then counts as missing.
                 shutil.copyfile(file, copy / file.name)
 

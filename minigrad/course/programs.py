@@ -68,6 +68,7 @@ def size(program: Program) -> int:
     return sum(line.op != LEAF for line in program)
 
 
+@cache
 def source(program: Program) -> list[str]:
     """The program as lines of Python."""
     lines, leaves = [], 0

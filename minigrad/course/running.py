@@ -18,6 +18,7 @@ Names = dict[str, Any]
 CHECK = "<check>"  # The file name of the lines that a check runs.
 OURS = (CHECK, str(Path(__file__).parent), str(Path(np.__file__).parent))
 MOST_LINES = 1_000_000  # Hundreds of times what a check's lines need.
+DEEPEST = 200  # In calls. No graph of a check is more than about fifteen ops deep.
 MOST_PRINTED = 1000  # In characters.
 
 
@@ -114,6 +115,17 @@ def undisturbed() -> Iterator[None]:
     finally:
         np.random.set_state(state)
         sys.stdin, sys.breakpointhook = stdin, hook
+
+
+@contextmanager
+def shallow() -> Iterator[None]:
+    """End a recursion early. In a browser, Python itself can crash before its usual limit."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(sum(1 for _ in traceback.walk_stack(sys._getframe())) + DEEPEST)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
 
 
 def described(error: BaseException) -> str:

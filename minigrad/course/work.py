@@ -16,7 +16,6 @@ from .running import Names, Run, Unwritten
 
 MODULE = "student"  # Not "__main__", so that a file's own trials under that name do not run.
 MOST_LINES = 20_000_000  # A file may train a network as it is loaded.
-NOTEBOOK = "course.ipynb"
 
 
 @contextmanager

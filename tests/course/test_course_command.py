@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ def in_a_new_folder(tmp_path, monkeypatch):
 
 
 def hand_in(name, **files):
-    Path(name).mkdir()
+    Path(name).mkdir(parents=True)
     for file, text in files.items():
         Path(name, file.replace("_", ".")).write_text(text, "utf-8")
     return name
@@ -72,6 +73,7 @@ def relu_rule(g, out, x): os._exit(0)
 """
 
 
+@pytest.mark.skipif(sys.platform == "emscripten", reason="grading needs processes")
 def test_accidents_spoil_no_other_grade(capfd):
     first_steps = ENGINE.partition("# %% Step 2")[0]
     sources = ["%pip install x\n" + first_steps, "1 / 0", "def f(:", "check(1, globals())", RULES]
@@ -79,9 +81,10 @@ def test_accidents_spoil_no_other_grade(capfd):
     folders = [
         hand_in("=1+1", rules_py=RULES + ACCIDENTS, random_py="raise SystemExit"),
         hand_in("007", engine_py="def f(:", rules_py="import os; os._exit(1)"),
-        hand_in("Zoë, A", engine_py=blank(ENGINE), course_ipynb=json.dumps({"cells": cells})),
+        "Zoë, A",
         hand_in("empty"),
     ]
+    hand_in("Zoë, A/course", engine_py=blank(ENGINE), copy_ipynb=json.dumps({"cells": cells}))
     Path("list.txt").write_text("not a student")
     assert main(["course", "grade", *folders, "list.txt"]) == 0
     assert "passed" not in capfd.readouterr().out

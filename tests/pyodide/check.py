@@ -19,6 +19,7 @@ ROOT = HERE.parents[1]
 PYODIDE = "pyodide@314.0.8"
 PACKAGES = ["numpy", "micropip", "pytest", "hypothesis"]
 TESTS = [f"tests/{name}" for name in ("core", "ops", "autograd", "nn", "optim", "course")]
+TESTS.append("tests/pyodide/same_numbers.py")
 
 
 def call(*words, cwd):
@@ -57,6 +58,7 @@ def build(folder):
     shutil.copy(ROOT / "pyproject.toml", folder / "work")
     shutil.copy(HERE / "inside.py", folder / "work")
     shutil.copy(HERE / "run.mjs", folder)
+    call(sys.executable, "tests/pyodide/same_numbers.py", cwd=folder / "work")
     call(
         sys.executable,
         "-m",

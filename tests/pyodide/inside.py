@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 
 MISSING = re.compile(
-    r"No module named '(?!minigrad)\w+|does not support processes|can't start new thread"
-    r"|module '(os|signal)' has no attribute '\w+'"
+    r"No module named '(?!minigrad)\w+'|does not support processes|can't start new thread"
+    r"|module '(os|signal)' has no attribute '\w+'|the compiler needs a 64-bit Python"
 )
+# Tests of the compiler, and those of graphs so deep that Pyodide crashes as it frees them.
+LEFT_OUT = ["compil", "scan", "share_a_program", "deep_graph", "long_run_of_views"]
 
 
 class SkipForWhatIsMissing:
@@ -34,4 +36,6 @@ class SkipForWhatIsMissing:
 def main(arguments):
     print(f"Python {sys.version.split()[0]} on {sys.platform}, with NumPy {np.__version__}")
     options = ["-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider", "-p", "no:faulthandler"]
-    return int(pytest.main([*options, "--capture=sys", *arguments], [SkipForWhatIsMissing()]))
+    options += ["--capture=sys", "-W", "ignore::minigrad.EagerWarning"]  # There is no compiler.
+    options += ["-k", " and ".join(f"not {word}" for word in LEFT_OUT)]
+    return int(pytest.main([*options, *arguments], [SkipForWhatIsMissing()]))
