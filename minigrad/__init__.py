@@ -145,7 +145,7 @@ else:  # A checker that saw this `__getattr__` would accept any name.
         vision="",
         **{"compiler.entry": "compile CompileError EagerWarning", "compiler.scan": "scan"},
     )
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Without the folder `compiler/`, NumPy does all of the work. Importing it loads no LLVM.
 if _find_spec(".compiler", __name__):

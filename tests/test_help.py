@@ -25,7 +25,7 @@ NAMESPACES = sorted(set(re.findall(r"`(minigrad[\w.]*)`", HEADINGS)))
 
 # Packages whose docstrings are not yet held to the tests below.
 NOT_YET = """
-    compat serialization course
+    course
 """
 # Packages in which a docstring has to name each argument of its function.
 NAMING_ARGUMENTS = """

@@ -22,6 +22,7 @@ from .dims import Size, axis_of, integers_of, sizes_of
 from .left_out import BFLOAT, PROCESSES, SPARSE, LeftOut
 from .operands import Operands, copy_of_values, plain, setting
 from .rule_docs import with_rule
+from .untyped_storage import UntypedStorage
 
 
 class Options(TypedDict, total=False):
@@ -87,6 +88,13 @@ class Properties(Operands):
     def element_size(self) -> int:
         """The number of bytes in one element."""
         return self.dtype.itemsize
+
+    def untyped_storage(self) -> UntypedStorage:
+        """The memory behind this tensor, with the methods `nbytes` and `data_ptr`.
+
+        For a view, that is all the memory of the tensor that it was taken from.
+        """
+        return UntypedStorage(np.asarray(self._array if self._view is None else self._view.memory))
 
     def is_floating_point(self) -> bool:
         """Whether the elements are floats. Only those can have gradients."""

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..core.dtypes import DType
+from ..core.dtypes import DType, float32
 from ..ops.ordering import ranking
 from ..ops.places import as_int64
 from ..ops.primitives import MANY, Array, Shape
@@ -26,6 +26,8 @@ def _words(stream: Stream, shape: int | Shape, width: int) -> Array:
 
 def uniform(stream: Stream, shape: int | Shape, dtype: DType) -> Array:
     """From 0 up to, but not including, 1."""
+    if shape == () and dtype is float32:  # Python is several times as quick with a single number.
+        return np.array((stream.bits.bit_generator.random_raw() & (2**24 - 1)) * 2.0**-24, dtype)
     if dtype == np.float64:
         return np.asarray((_words(stream, shape, 64) & (2**53 - 1)) * 2.0**-53)
     fractions = (_words(stream, shape, 32) & (2**24 - 1)).astype(np.float32) * 2.0**-24
@@ -105,7 +107,10 @@ def bernoulli(stream: Stream, shape: Shape, p: float) -> Array:
 
 def integers(stream: Stream, shape: Shape, low: int, high: int) -> Array:
     """From `low` up to, but not including, `high`."""
-    words = _words(stream, shape, 32 if high - low < 2**28 else 64)
+    width = 32 if high - low < 2**28 else 64
+    if shape == () and width == 32:  # As in `uniform`.
+        return np.array(stream.bits.bit_generator.random_raw() % (high - low) + low, np.int64)
+    words = _words(stream, shape, width)
     return np.asarray((words % (high - low)).astype(np.int64) + low)
 
 

@@ -21,6 +21,23 @@ _STATE = np.dtype(
         ("spare", "<f8"),
     ]
 )
+# PyTorch's, which its checkpoints hold. "left" counts down to the next turn of the twister.
+_PYTORCH_STATE = np.dtype(
+    {
+        "names": ["seed", "left", "key", "spare", "has_spare"],
+        "formats": ["<u8", "<i4", ("<u8", 624), "<f8", "<i4"],
+        "offsets": [0, 8, 24, 5024, 5040],
+        "itemsize": 5056,
+    }
+)
+
+
+def _from_pytorch(packed: Array) -> Array:
+    """A state of PyTorch's generator, in our layout."""
+    state = np.frombuffer(packed.tobytes(), _PYTORCH_STATE)[0]
+    position = (625 - int(state["left"])) % 2**32
+    spare = state["spare"] if state["has_spare"] else math.nan
+    return np.array([(1, position, state["key"], state["seed"], spare)], _STATE).view("u1")
 
 
 class Stream:
@@ -50,10 +67,12 @@ class Stream:
         return np.array([(1, twister["pos"], twister["key"], self.seed, spare)], _STATE).view("u1")
 
     def __setstate__(self, packed: Array) -> None:
+        if packed.dtype == np.uint8 and packed.shape == (_PYTORCH_STATE.itemsize,):
+            packed = _from_pytorch(packed)
         fits = packed.dtype == np.uint8 and packed.shape == (_STATE.itemsize,)
         state: Any = np.frombuffer(packed.tobytes(), _STATE)[0] if fits else None
         if state is None or state["version"] != 1 or state["position"] > 624:
-            raise ValueError("this is not a state that a minigrad Generator's get_state() returned")
+            raise ValueError("this is not a state that a Generator's get_state() returned")
         self.seed = int(state["seed"])
         twister = {"key": state["key"], "pos": int(state["position"])}
         self.bits.bit_generator.state = {"bit_generator": "MT19937", "state": twister}

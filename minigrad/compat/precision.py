@@ -51,7 +51,7 @@ class GradScaler:
         return outputs
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
-        """Call `optimizer.step`."""
+        """Take the step of the `optimizer`, with any further arguments."""
         return optimizer.step(*args, **kwargs)
 
     def unscale_(self, optimizer: Any) -> None:
@@ -61,16 +61,16 @@ class GradScaler:
         """Do nothing, since the scale stays 1."""
 
     def is_enabled(self) -> bool:
-        """Always False."""
+        """Whether the loss is scaled, which on a CPU it never is."""
         return False
 
     def get_scale(self) -> float:
-        """Always 1."""
+        """The factor on the loss, which is always 1."""
         return 1.0
 
     def state_dict(self) -> dict[str, Any]:
-        """An empty dict."""
+        """The state to put in a checkpoint, which is an empty dict."""
         return {}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Ignore the state."""
+        """Take a checkpoint's `state_dict`, and ignore it."""

@@ -135,6 +135,7 @@ x.float(), x.double(), x.detach().half(), x.long(), x.int(), p.byte(), ties.bool
 x.to(T.int16), i.to(x), x.to("cpu", T.float64), x.to(device=x.device, copy=True), x.cpu(), x.is_cuda
 i.type(T.FloatTensor), i.type(T.int8), x.to(T.device("cpu")), str(x.device), x.dtype == T.float32
 tuple(c.shape), tuple(c.size()), c.size(-1), c.dim(), c.ndim, c.ndimension(), c.numel(), c.nelement()
+x[1:].untyped_storage().nbytes(), x[1].untyped_storage().data_ptr() - x.untyped_storage().data_ptr()
 T.numel(c), x.element_size(), x.is_floating_point(), T.is_tensor(x), T.is_tensor(1), x.requires_grad
 s.item(), k.tolist(), float(s), int(s), bool(s), len(x), list(x), [5, 6, 7][k[0]], 2 in k, 9 in k
 f"{s:.3f} {s} {k[0]:3d}", x.detach().numpy(), np.asarray(k), x == None, x != None, {x: 1}[x]

@@ -117,3 +117,15 @@ def test_numbers_are_drawn_into_out(name):
         return getattr(lib, name)(2, 3, out=out) is out, out
 
     assert_twins(program)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_single_number_is_the_one_that_an_array_would_get(seed):
+    def drawn(shape):
+        minigrad.manual_seed(seed)
+        bounds = [(0, 2), (-7, 1000), (0, 2**28 - 1), (5, 2**40)]
+        return [
+            x.item() for b in bounds for x in (minigrad.rand(shape), minigrad.randint(*b, shape))
+        ]
+
+    assert drawn(()) == drawn((1,))

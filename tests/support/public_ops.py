@@ -270,6 +270,6 @@ NO_OPS = """
     no_grad enable_grad set_grad_enabled inference_mode is_grad_enabled finfo iinfo
     set_num_threads get_num_threads is_tensor is_floating_point is_contiguous from_numpy
     backward requires_grad_ retain_grad register_hook detach_ cuda
-    dim ndimension numel nelement element_size
+    dim ndimension numel nelement element_size untyped_storage
     FloatTensor DoubleTensor LongTensor IntTensor ByteTensor BoolTensor
 """
