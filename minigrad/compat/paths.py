@@ -33,7 +33,13 @@ def _no_op(*args: Any, **kwargs: Any) -> None:
 
 
 def _false(*args: Any, **kwargs: Any) -> bool:
+    """Stands for a question, such as whether there is a GPU, whose answer here is always no."""
     return False
+
+
+def _set_default_device(name: Any) -> None:
+    """Accept the CPU as the device `name` of new tensors, and refuse any other."""
+    device(name or "cpu")
 
 
 def _ntuple(count: int) -> Callable[[Any], tuple[Any, ...]]:
@@ -115,7 +121,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "GradScaler": GradScaler,
         "inference_mode": wrappers.inference_mode,
         "svd": wrappers.svd,
-        "set_default_device": lambda name: name and device(name),
+        "set_default_device": _set_default_device,
         "get_default_device": device,
         "are_deterministic_algorithms_enabled": _false,
         **{name: getattr(nn.functional, name) for name in _TOP_LEVEL_NAMES.split()},
