@@ -155,12 +155,14 @@ def _vjp(work: Names, program: Program, g: float) -> Mistake | None:
         return None
     padded = enumerate(zip([*yours, None, None], right)) if ended else ()
     found = {i: compared(f"gradients[{i}]", mine, its) for i, (mine, its) in padded}
-    cause = "`vjp` calls `tensor.op.rule(g, out, ...)`, and returns what it gives. `out` is the "
-    cause += "tensor's data, and after it comes the data of each parent, as separate arguments."
+    cause = (
+        "`vjp` calls `tensor.op.rule(g, out, ...)`, and returns what it gives. `out` is the "
+        "tensor's data, and after it comes the data of each parent, as separate arguments."
+    )
     expected = [np.array(g), reference.answers(program).values[-1], *inputs]
-    if calls and as_array(calls[0].out) is not None and not _was_handed(calls[0], expected):
-        return _mistake(run, program, found, cause)
-    return _mistake(run, program, found, fault_of_rule(calls[0]) or cause if calls else cause)
+    if calls and (as_array(calls[0].out) is None or _was_handed(calls[0], expected)):
+        cause = fault_of_rule(calls[0]) or ("" if calls[0].raised else cause)
+    return _mistake(run, program, found, cause)
 
 
 def _was_handed(call: RuleCall, expected: list[Any]) -> bool:

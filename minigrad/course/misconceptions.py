@@ -46,12 +46,14 @@ def slip_in_rule(yours: Sequence[Any], right: Sequence[Array], without_g: Sequen
 
 
 def fault_of_rule(call: RuleCall) -> str:
-    """What is wrong with this call of a rule, or "" if it returned the right gradients."""
+    """What is wrong with this call of a rule, or "" if nothing is known to be."""
     inputs = [array for array in map(as_array, call.inputs) if array is not None]
     if len(inputs) != len(call.inputs) or as_array(call.out) is None:
         return "A rule is handed plain arrays: the `.data` of the tensor and of its parents."
     if call.g is None or call.g.shape != np.shape(call.out):
         return ""
+    if call.raised and call.op != "matmul":
+        return ""  # The error says more than we could.
     if as_array(call.returned) is not None:
         return NO_TUPLE
     if call.op not in ("matmul", "sum_all") and len({x.shape for x in inputs}) > 1:

@@ -15,6 +15,9 @@ CAUSES = {
     "'NoneType' object has no attribute 'rule'": "A leaf has no op, so there is no rule to apply. "
     "The backward pass must treat leaves differently.",
     "'NoneType' object is not": "Something is None. Does one of your functions lack its `return`?",
+    "'(int|float)' object has no attribute": "A plain Python number has none of an array's "
+    "attributes. `np.asarray(g)` makes it an array.",
+    "broadcast": "Two shapes do not fit. Does every gradient have the shape of its own tensor?",
     "converted to Python scalars": "`float` and the functions of `math` take only single "
     "numbers. NumPy's functions, such as `np.exp`, take arrays too.",
 }

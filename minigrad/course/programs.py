@@ -50,7 +50,7 @@ def smallest_failure(family: Family, trial: Callable[[Program], T | None]) -> T 
     """What `trial` finds on the smallest program on which it finds anything.
 
     All programs of one and two ops come first, and then longer random ones. One of those that fails
-    is shrunk, and is chosen only if no shorter program, of up to `SEARCHED` ops, fails too.
+    is shrunk, and is chosen only if no program of `SEARCHED` ops on leaves of its shapes fails too.
     """
     for program in chain(all_programs(family, 1), all_programs(family, 2)):
         if found := trial(program):
@@ -58,9 +58,14 @@ def smallest_failure(family: Family, trial: Callable[[Program], T | None]) -> T 
     for program in random_programs(family):
         if trial(program):
             program = shrunk(program, trial)
-            shorter = all_programs(family, SEARCHED) if size(program) > SEARCHED else []
+            alike = family._replace(shapes=_leaf_shapes(program))  # Or there would be too many.
+            shorter = all_programs(alike, SEARCHED) if size(program) > SEARCHED else []
             return next(filter(None, map(trial, [*shorter, program])), None)
     return None
+
+
+def _leaf_shapes(program: Program) -> tuple[Shape, ...]:
+    return tuple(sorted({line.shape for line in program if line.op == LEAF}, key=math.prod))
 
 
 def size(program: Program) -> int:

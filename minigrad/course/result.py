@@ -51,6 +51,7 @@ class Result:
         parts = [
             _wrapped(text) if kind == "prose" else textwrap.indent(text, "    ")
             for kind, text in [("prose", f"{self._verdict} {self.remark}"), *self._details()]
+            if text
         ]
         return "\n\n".join(parts)
 
@@ -80,7 +81,7 @@ class Result:
         if mistake.lines:
             which = "The smallest program that goes wrong" if mistake.ops else "This goes wrong"
             yield from [("prose", f"{which}:"), ("code", "\n".join(mistake.lines))]
-        if mistake.comparisons:
+        if mistake.boxes:
             yield "table", _table(mistake.comparisons)
         if mistake.error:
             yield from [("prose", "It ends in an error:"), ("code", mistake.error)]
@@ -102,7 +103,7 @@ def _as_html(prose: str) -> str:
 
 def _table(comparisons: list[Comparison]) -> str:
     """The comparisons in columns. A cell that holds an array has several lines."""
-    rows: list[tuple[str, ...]] = [("", "yours", "right", "")]
+    rows: list[tuple[str, ...]] = [("", "yours", "right", "")] if comparisons else []
     for question, yours, right, agrees in comparisons:
         cells = (question, yours, right, "" if agrees else "<- differs")
         rows += zip_longest(*map(str.splitlines, cells), fillvalue="")

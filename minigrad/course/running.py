@@ -132,9 +132,6 @@ def described(error: BaseException) -> str:
     """The error as Python prints it, but with only the last few lines of the student's own code."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith(OURS)]
-    lines = [
-        f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}:\n    {frame.line}\n"
-        for frame in own[-2:]
-    ]
+    lines = [f"line {frame.lineno}, in {frame.name}:\n    {frame.line}\n" for frame in own[-2:]]
     ending = "".join(traceback.format_exception_only(error)).replace(f"{__name__}.Endless: ", "")
     return "".join(dict.fromkeys(lines)) + ending.strip()[:MOST_PRINTED]

@@ -15,13 +15,14 @@ class RuleCall:
     def __init__(self, op: str, g: Any, out: Any, inputs: tuple[Any, ...]) -> None:
         self.op, self.out, self.inputs = op, out, inputs
         self.g = as_array(g)
+        self.raised = True  # Until it has ended.
         self.returned: Any = None
         self.gradients: list[Any] = []
         self._originals = [g]
 
     def ended(self, returned: Any) -> None:
         """Note what the rule returned."""
-        self.returned = returned
+        self.raised, self.returned = False, returned
         if isinstance(returned, tuple | list):
             self.gradients = list(map(as_array, returned))
             self._originals += returned

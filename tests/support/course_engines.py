@@ -291,6 +291,10 @@ def backward(result):
     "no keepdims": Wrong(6, "keepdims", changed("g.sum(axis=axis, keepdims=True)", "g.sum(axis=axis)")),
     "mean": Wrong(6, "not their mean", changed("g = g.sum(axis=0)", "g = g.mean(axis=0)")),
     "last axis": Wrong(6, "at the front", changed("g = g.sum(axis=0)", "g = g.sum(axis=-1)")),
+    "unbroadcasts only leaves": Wrong(6, "not undone", changed(
+        "unbroadcast(d, x.shape) for d, x in zip(gradients, arrays)",
+        "d if p.op else unbroadcast(d, p.shape) for d, p in zip(gradients, tensor.parents)",
+    )),
     "no transposes": Wrong(7, "transposed", changed("g @ b.T, a.T @ g", "g @ b, a @ g")),
     "wrong side": Wrong(7, "transposed", changed("g @ b.T, a.T @ g", "g @ b.T, g.T @ a")),
     "elementwise": Wrong(7, "matrix product", changed("g @ b.T, a.T @ g", "g * b, g * a")),
