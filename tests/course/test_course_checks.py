@@ -85,16 +85,18 @@ def test_the_program_that_is_shown_gives_the_numbers_that_are_shown():
     assert texts[:5] == ["a", "value 3", "a.grad:", "yours 6", "right 4"]
 
 
-@pytest.mark.parametrize("depth", [3, 4])
-def test_a_failure_of_a_long_program_is_shrunk(depth):
+def test_a_failure_of_a_long_program_is_shrunk(monkeypatch):
     def is_deep(program):
         depths = []
         for line in program:
             depths.append(1 + max((depths[i] for i in line.inputs), default=-1))
-        return program if depths[-1] >= depth else None
+        return program if depths[-1] >= 4 else None
 
+    longest = max(filter(is_deep, programs.random_programs(graph_checks.SCALARS)), key=len)
+    monkeypatch.setattr(programs, "random_programs", lambda family: [longest])
     found = programs.smallest_failure(graph_checks.SCALARS, is_deep)
-    assert programs.size(found) == depth
+    assert programs.size(longest) > programs.size(found) == 4
+    assert {line.op for line in found} <= {"leaf", "add", "sigmoid"}
 
 
 def test_all_programs_of_a_size_are_listed():
