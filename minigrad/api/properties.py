@@ -22,6 +22,7 @@ from .dims import Size, axis_of, integers_of, sizes_of
 from .left_out import BFLOAT, PROCESSES, SPARSE, LeftOut
 from .operands import Operands, copy_of_values, plain, setting
 from .rule_docs import with_rule
+from .typed_storage import TypedStorage
 from .untyped_storage import UntypedStorage
 
 
@@ -95,6 +96,22 @@ class Properties(Operands):
         For a view, that is all the memory of the tensor that it was taken from.
         """
         return UntypedStorage(np.asarray(self._array if self._view is None else self._view.memory))
+
+    def storage(self) -> TypedStorage:
+        """The memory of `untyped_storage`, as a sequence of elements that can be read and written.
+
+        >>> list(minigrad.tensor([[1, 2], [3, 4]]).T.storage())
+        [1, 2, 3, 4]
+        """
+        memory = self.untyped_storage()
+        size, step = memory.nbytes() // self.element_size(), self.element_size()
+        elements = np.lib.stride_tricks.as_strided(memory._array, (size,), (step,))
+        return TypedStorage(self._wrap(elements, self._storage))
+
+    def storage_offset(self) -> int:
+        """The position of this tensor's first element in `storage()`."""
+        start = UntypedStorage(np.asarray(self._array)).data_ptr()
+        return (start - self.untyped_storage().data_ptr()) // self.element_size()
 
     def is_floating_point(self) -> bool:
         """Whether the elements are floats. Only those can have gradients."""

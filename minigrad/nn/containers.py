@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from itertools import groupby
 from typing import Any, Self
 
 from ..api import Tensor
@@ -107,6 +108,17 @@ class ModuleList(_Container):
         del self[index]
         return item
 
+    def _child_lines(self) -> list[str]:
+        """A run of items that print alike is shown once, as in "(0-5): 6 x Block(...)"."""
+        lines, children = [], self._own(Module)
+        for text, run in groupby(children, lambda name: repr(children[name])):
+            first, *rest = run
+            count = len(rest) + 1
+            lines.append(
+                f"({first}-{rest[-1]}): {count} x {text}" if rest else f"({first}): {text}"
+            )
+        return lines
+
 
 class Sequential(ModuleList):
     """A network that calls each of its `modules` on the result of the one before.
@@ -122,6 +134,7 @@ class Sequential(ModuleList):
     """
 
     _named_by_index = False
+    _child_lines = Module._child_lines
 
     def __init__(self, *modules: Module | Mapping[str, Module]) -> None:
         if len(modules) == 1 and isinstance(modules[0], Mapping):

@@ -503,9 +503,12 @@ class Module:
     def _get_name(self) -> str:
         return type(self).__name__
 
+    def _child_lines(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._own(Module).items()]
+
     def __repr__(self) -> str:
         lines = self.extra_repr().splitlines()
-        children = [f"({name}): {child!r}" for name, child in self._own(Module).items()]
+        children = self._child_lines()
         if not children and len(lines) < 2:
             return f"{self._get_name()}({''.join(lines)})"
         inside = textwrap.indent("\n".join(lines + children), "  ")

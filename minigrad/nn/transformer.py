@@ -69,14 +69,19 @@ class _Layer(Module):
 
     # `_sa_block`, `_mha_block` and `_ff_block` have PyTorch's names, since subclasses call them.
     def _sa_block(self, x: Tensor, mask: Mask, padding: Mask, is_causal: bool = False) -> Any:
-        return self._block_dropout(1, _attend(self.self_attn, x, x, mask, padding, is_causal))
+        return self._attention_dropout(1, _attend(self.self_attn, x, x, mask, padding, is_causal))
 
     def _ff_block(self, x: Tensor) -> Any:
         hidden = self.dropout(self.activation(self.linear1(x)))
-        return self._block_dropout(len(self._attentions) + 1, self.linear2(hidden))
+        return getattr(self, f"dropout{len(self._attentions) + 1}")(self.linear2(hidden))
 
-    def _block_dropout(self, block: int, x: Tensor) -> Any:
-        return getattr(self, f"dropout{block}")(x)
+    def _attention_dropout(self, block: int, x: Tensor) -> Any:
+        """Draws its mask position by position even with `batch_first`, so that it is PyTorch's."""
+        dropout = getattr(self, f"dropout{block}")
+        draws = dropout.training and getattr(dropout, "p", 0)
+        if draws and x.ndim == 3 and self.self_attn.batch_first:
+            return dropout(x.transpose(0, 1)).transpose(0, 1)
+        return dropout(x)
 
 
 def _attend(layer: Any, x: Tensor, source: Any, mask: Mask, padding: Mask, causal: bool) -> Any:
@@ -161,7 +166,7 @@ class TransformerDecoderLayer(_Layer):
         self, x: Tensor, memory: Operand, mask: Mask, padding: Mask, is_causal: bool = False
     ) -> Any:
         attended = _attend(self.multihead_attn, x, memory, mask, padding, is_causal)
-        return self._block_dropout(2, attended)
+        return self._attention_dropout(2, attended)
 
 
 class _Stack(Module):

@@ -186,6 +186,7 @@ T.inference_mode(False)(T.exp)(x), T.inference_mode(T.exp)(x), T.svd(x.detach())
 z = c * 1; z.diagonal(1, 1, 2).mul_(x[:2, :3]); z, x.diagonal(-2), x.T.diagonal(3), x.diagonal(7), e.diagonal()
 v.scatter(0, k[0], value=1), v.gather(0, k[0]), v.scatter_add(0, k[0], s), T.neg(i, out=T.LongTensor())
 z = T.autograd.Variable(x * 2, requires_grad=False); z, isinstance(x, T.autograd.Variable)
+z = T.arange(6).reshape(2, 3); z[1].storage()[1] = 9; z, T.tensor(list(z.T.storage())), z[1, 1:].storage_offset(), len(z[0].storage())
 T.Tensor(x), T.Tensor(i), x.new(x), T.LongTensor(i), x._is_view(), x[0]._is_view(), x[0]._base
 z = x * 1; r = T.Tensor(z); r[0] = r[1] * 2; z, r
 z = i.clone(); r = T.Tensor(z); r.resize_(z.numel()); r.zero_(); z

@@ -309,3 +309,12 @@ def test_pruning_is_pytorchs():
         return copy.deepcopy(before), prune.remove(layer, "weight").state_dict()
 
     assert_twins(program)
+
+
+@pytest.mark.parametrize("kind", ["ModuleList", "Sequential"])
+def test_only_a_list_prints_a_run_of_like_layers_once(kind):
+    def program(lib):
+        layers = [lib.nn.Tanh(), *[lib.nn.Linear(2, 2) for _ in range(3)], lib.nn.Tanh()]
+        return repr(getattr(lib.nn, kind)().extend(layers))
+
+    assert_twins(program)

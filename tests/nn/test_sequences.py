@@ -161,6 +161,8 @@ def test_multihead_attention_matches_pytorch(options, call, batch, kinds, per_he
         {},
         {"norm_first": True, "activation": "gelu", "bias": False},
         {"batch_first": True, "dropout": 0},
+        {"batch_first": True},
+        {"batch_first": True, "norm_first": True},
     ],
 )
 def test_transformer_matches_pytorch(options):
