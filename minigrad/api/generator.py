@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from ..core.modes import mode
-from .devices import device as Device
+from .devices import usable_device
 from .operands import Operand
 from .public import Tensor, adopt, as_operand
 from .stream import DEFAULT, Stream, any_seed
@@ -21,7 +21,7 @@ class Generator:
     """
 
     def __init__(self, device: Any = "cpu") -> None:
-        self.device = Device(device)
+        self.device = usable_device(device)
         self._stream = Stream()
 
     def manual_seed(self, seed: int) -> Self:

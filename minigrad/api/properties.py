@@ -18,6 +18,7 @@ from ..ops.memory import aligned_zeros
 from ..ops.op import ShapeError
 from ..ops.primitives import Array, SymbolicSize, read_only
 from .devices import device as Device
+from .devices import usable_device
 from .dims import Size, axis_of, integers_of, sizes_of
 from .left_out import BFLOAT, PROCESSES, SPARSE, LeftOut
 from .operands import Operands, copy_of_values, plain, setting
@@ -250,7 +251,7 @@ class Properties(Operands):
     ) -> Self:
         """Turn a fresh array into a leaf, as the `Options` say."""
         if device is not None:
-            Device(device)
+            usable_device(device)
         dtype = default if dtype is None else dtypes.supported(dtype)
         made = cls._adopt(array.astype(dtype, copy=False))
         if requires_grad:
@@ -307,7 +308,7 @@ class Properties(Operands):
         result = self
         for target in (*targets, device, dtype):
             if isinstance(target, str | int | Device):
-                Device(target)
+                usable_device(target)
             elif target is not None:
                 wanted = target.dtype if isinstance(target, Tensor) else dtypes.supported(target)
                 result = self._as_dtype(result, wanted)

@@ -12,6 +12,7 @@ from ..nn.functional import pairwise_distance as pairwise_distance
 from ..nn.functional import selu as selu
 from .precision import GradScaler as GradScaler
 from .precision import autocast as autocast
+from .wrappers import inclusive_range as _inclusive_range
 from .wrappers import inference_mode as inference_mode
 from .wrappers import svd as svd
 
@@ -22,6 +23,22 @@ def set_float32_matmul_precision(precision: str) -> None: ...
 def set_flush_denormal(mode: bool) -> None: ...
 def set_num_interop_threads(count: int) -> None: ...
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None: ...
+
+range = _inclusive_range
+
+# Methods that overwrite their tensor, as functions.
+sin_: _Any
+cos_: _Any
+exp_: _Any
+log_: _Any
+sqrt_: _Any
+abs_: _Any
+neg_: _Any
+clamp_: _Any
+relu_: _Any
+sigmoid_: _Any
+tanh_: _Any
+zero_: _Any
 
 channels_last: str
 contiguous_format: str
@@ -44,6 +61,7 @@ random: _Any
 sparse: _Any
 special: _Any
 testing: _Any
+types: _Any
 version: _Any
 xpu: _Any
 

@@ -11,8 +11,8 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from .. import autograd, nn, optim
-from ..api import generator
-from ..api.devices import device
+from ..api import Tensor, generator
+from ..api.devices import device, usable_device
 from ..api.left_out import BFLOAT, COMPLEX, GPU, PROCESSES, SPARSE, LeftOut
 from ..api.of_methods import OF_METHODS
 from ..core import grad_mode
@@ -24,7 +24,7 @@ from .precision import GradScaler, autocast
 from .testing import assert_close
 
 DOWNLOADS = "minigrad fetches no models: download the weights, and open them with minigrad.load"
-PROFILER = "Python's cProfile sees all that minigrad runs"
+PROFILER = "autograd.profiler.profile times the ops, and cProfile the rest"
 EXPORT = "models are saved as weights: use minigrad.save(model.state_dict(), file)"
 
 
@@ -39,7 +39,7 @@ def _false(*args: Any, **kwargs: Any) -> bool:
 
 def _set_default_device(name: Any) -> None:
     """Accept the CPU as the device `name` of new tensors, and refuse any other."""
-    device(name or "cpu")
+    usable_device(name or "cpu")
 
 
 def _ntuple(count: int) -> Callable[[Any], tuple[Any, ...]]:
@@ -61,6 +61,7 @@ _NN_MODULES = """activation container dropout flatten instancenorm linear module
     padding pooling rnn sparse transformer upsampling"""
 _TOP_LEVEL_NAMES = "conv1d conv2d max_pool1d max_pool2d selu cosine_similarity pairwise_distance"
 _SPECIAL = "erf erfinv exp2 expm1 log1p logit logsumexp softmax log_softmax xlogy"
+_IN_PLACE = "sin_ cos_ exp_ log_ sqrt_ abs_ neg_ clamp_ relu_ sigmoid_ tanh_ zero_"
 _SPARSE_NAMES = "sparse_coo_tensor sparse_csr_tensor spmm"
 _COMPLEX_NAMES = "complex complex64 complex128 cfloat polar view_as_complex stft"
 _GRAD_MODES = "no_grad enable_grad set_grad_enabled"
@@ -79,6 +80,8 @@ PATHS: list[tuple[str, dict[str, Any], ModuleType | str | None]] = [
     ("amp", {"autocast": autocast, "GradScaler": GradScaler}, None),
     ("cuda.amp", _AMP, GPU),
     ("distributed", {"is_available": _false, "is_initialized": _false}, PROCESSES),
+    ("distributed.optim", {}, PROCESSES),
+    ("types", {"Number": int | float}, None),
     ("multiprocessing", {}, PROCESSES),
     ("nn.parallel", {"DataParallel": wrappers.DataParallel}, PROCESSES),
     ("nn.parallel.distributed", {}, PROCESSES),
@@ -121,6 +124,8 @@ NAMES: dict[str, dict[str, Any]] = {
         "GradScaler": GradScaler,
         "inference_mode": wrappers.inference_mode,
         "svd": wrappers.svd,
+        "range": wrappers.inclusive_range,
+        **{name: getattr(Tensor, name) for name in _IN_PLACE.split()},
         "set_default_device": _set_default_device,
         "get_default_device": device,
         "are_deterministic_algorithms_enabled": _false,

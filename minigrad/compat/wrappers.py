@@ -1,9 +1,11 @@
 """PyTorch's wrappers that have nothing to do here, and its older forms of what minigrad has."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..api import Tensor, enable_grad, no_grad
+from ..api.creation import arange
 from ..nn import Module
 from ..nn.module import UninitializedParameter
 
@@ -60,6 +62,12 @@ def svd(input: Tensor, some: bool = True) -> tuple[Tensor, Tensor, Tensor]:
 
     left, values, right = linalg.svd(input, not some)
     return left, values, right.mT
+
+
+def inclusive_range(start: float, end: float, step: float = 1, **options: Any) -> Tensor:
+    """The older form of `arange`: floats from `start` up to and including `end`, `step` apart."""
+    count = math.floor((end - start) / step) + 1
+    return arange(float(start), start + (count - 0.5) * step, step, **options)
 
 
 def checkpoint(

@@ -66,7 +66,7 @@ def load(
     `map_location` may name the CPU, and `mmap` is ignored.
     """
     if not (map_location is None or callable(map_location) or isinstance(map_location, Mapping)):
-        devices.device(map_location)
+        devices.usable_device(map_location)
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as file:
             return load(file, weights_only=weights_only)

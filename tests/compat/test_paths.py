@@ -99,3 +99,17 @@ def test_assert_close_judges_as_pytorch_does(arguments):
         return True
 
     assert passes(minigrad) == passes(pytorch())
+
+
+def test_any_device_may_be_named_but_only_the_cpu_used():
+    def program(lib):
+        named = lib.device("cuda:1"), lib.device("cuda", 1), lib.device("mps"), lib.device("cpu")
+        return [(str(x), repr(x), x.type, x.index, x == named[0]) for x in named]
+
+    gpu = minigrad.device("cuda:0")
+    for use in minigrad.ones(1).to, minigrad.nn.Linear(1, 1).to, minigrad.Generator:
+        with pytest.raises(RuntimeError, match="CPU alone"):
+            use(gpu)
+    with pytest.raises(RuntimeError, match="no device 'cuda:0'"):
+        minigrad.ones(1, device=gpu)
+    assert_twins(program)
