@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: train test test-windows test-aarch64 test-colab lint benchmark pictures
+.PHONY: train test test-windows test-aarch64 test-colab test-pyodide lint benchmark pictures
 
 train: $(VENV)/.has-minigrad
 	$(BIN)/minigrad train $(ARGS)
@@ -14,6 +14,10 @@ test: $(VENV)/.has-tests
 # These set up outside the checkout, and need Debian or Ubuntu, and micromamba.
 test-windows test-aarch64 test-colab: test-%:
 	.ci/emulate $* $(ARGS)
+
+# Installs the wheel in Pyodide, and tests it there. It needs node and npm.
+test-pyodide: $(VENV)/.has-tests
+	$(BIN)/python tests/pyodide/check.py $(ARGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -46,7 +46,7 @@ def make_parser(chosen: str | None) -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper) and _may_refuse_text(sys.stdout):
         # Into a file or a pipe, Windows writes in a code page that lacks most of the world's names.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -57,6 +57,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _report("out of memory", FAILED)
     except KeyboardInterrupt as interrupt:
         return _report(str(interrupt) or "interrupted", INTERRUPTED)
+
+
+def _may_refuse_text(stream: io.TextIOWrapper) -> bool:
+    """Whether printing could fail. UTF-8 with surrogateescape gives any file's name as it is."""
+    return stream.errors == "strict" or not stream.encoding.lower().startswith("utf")
 
 
 def _dispatch(words: list[str]) -> int:

@@ -23,10 +23,6 @@ REFERENCE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
 HEADINGS = " ".join(re.findall(r"^## .*", REFERENCE, re.MULTILINE))
 NAMESPACES = sorted(set(re.findall(r"`(minigrad[\w.]*)`", HEADINGS)))
 
-# Packages whose docstrings are not yet held to the tests below.
-NOT_YET = """
-    course
-"""
 # Packages in which a docstring has to name each argument of its function.
 NAMING_ARGUMENTS = """
     api core ops autograd func linalg compiler study
@@ -90,17 +86,13 @@ def public():
     return found
 
 
-def checked():
-    return {path: x for path, x in public().items() if package_of(x) not in NOT_YET.split()}
-
-
 def doc_of(x):
     """A method may inherit its docstring, but a class needs one of its own."""
     return inspect.cleandoc(x.__doc__ or "") if inspect.isclass(x) else inspect.getdoc(x) or ""
 
 
 def signatures():
-    for path, x in checked().items():
+    for path, x in public().items():
         if callable(x) and not (inspect.isclass(x) and issubclass(x, BaseException)):
             yield path, x, inspect.signature(x)
 
@@ -112,7 +104,7 @@ def test_the_walk_reaches_functions_classes_methods_and_properties():
 
 def test_every_public_name_has_a_docstring():
     generic = re.compile(r"Apply `\w+` to each|partial\(func|Create a new function with partial")
-    docs = {path: doc_of(x) for path, x in checked().items()}
+    docs = {path: doc_of(x) for path, x in public().items()}
     assert [path for path, doc in docs.items() if len(doc.split()) < 3 or generic.match(doc)] == []
 
 

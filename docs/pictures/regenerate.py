@@ -107,6 +107,8 @@ def main():
         for chapter in PICTURES.parent.glob("tour*.md"):
             run_page(chapter.name)
         plot_classic_flow(run_page("study.md"))
+        mistake = run_page("course.md")["course"].check(5, "ada")
+        Path("course-mistake.svg").write_text(mistake.drawing, "utf-8")
         for drawing in Path().glob("*.svg"):
             shutil.copy(drawing, PICTURES)
         with sync_playwright() as playwright:

@@ -14,9 +14,7 @@ _ENGINE = "it is built on PyTorch's internals. Write the training loop in plain 
 _NATIVE = "it calls PyTorch's C++ library"
 CANNOT_WORK = {
     **dict.fromkeys(["lightning", "pytorch_lightning", "lightning_fabric"], _ENGINE),
-    **dict.fromkeys(["accelerate", "deepspeed", "fastai"], _ENGINE),
     **dict.fromkeys(["torchaudio", "torchtext", "torch_scatter", "torch_sparse"], _NATIVE),
-    "torch_geometric": "it needs sparse tensors and TorchScript",
 }
 
 
