@@ -1,5 +1,7 @@
 """PyTorch's other import paths, such as `cuda` and `nn.modules`, as modules built from a table."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext

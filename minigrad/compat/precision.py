@@ -1,5 +1,7 @@
 """Mixed precision for a GPU, which does nothing here, as in PyTorch on a machine without one."""
 
+from __future__ import annotations
+
 from contextlib import AbstractContextManager, ContextDecorator
 from typing import Any, TypeVar
 

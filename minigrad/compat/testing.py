@@ -1,5 +1,7 @@
 """`minigrad.testing`, with which PyTorch's programs compare their results."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import Any
 

@@ -1,5 +1,7 @@
 """PyTorch's wrappers that have nothing to do here, and its older forms of what minigrad has."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar

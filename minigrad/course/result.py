@@ -1,5 +1,7 @@
 """The result of a check, as text for a terminal and as HTML for a notebook."""
 
+from __future__ import annotations
+
 import re
 import textwrap
 from base64 import b64encode

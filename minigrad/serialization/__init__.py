@@ -1,5 +1,7 @@
 """`save` and `load`, for safetensors files and for PyTorch's. Loading runs no code from a file."""
 
+from __future__ import annotations
+
 import io
 import os
 from collections.abc import Mapping

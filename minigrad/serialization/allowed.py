@@ -1,5 +1,7 @@
 """The names that a PyTorch file may use. Any other is refused, and nothing is ever imported."""
 
+from __future__ import annotations
+
 import argparse
 import collections
 import dataclasses
