@@ -13,6 +13,7 @@ from ..ops.primitives import Shape, SymbolicSize
 
 Dims: TypeAlias = int | Sequence[int] | None
 F = TypeVar("F", bound=Callable[..., Any])
+_ONLY_INT = {int}
 _LISTS = (list, tuple, range)
 
 
@@ -65,6 +66,8 @@ def sizes_of(sizes: tuple[Any, ...], named: Any = None) -> Shape:
     """The sizes in a call such as f(2, 3) or f((2, 3)) or, given as `named`, f(size=(2, 3))."""
     if named is not None:
         sizes = (*sizes, named)
+    if _ONLY_INT.issuperset(map(type, sizes)):
+        return sizes
     return integers_of(sizes[0]) if len(sizes) == 1 else tuple(map(_integer, sizes))
 
 

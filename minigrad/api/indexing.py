@@ -26,7 +26,7 @@ from .rule_docs import with_rule
 class Indexing(Reshaping):
     def __getitem__(self, index: Any) -> Self:
         key = key_of(index, self._array.shape)
-        if is_basic(key):
+        if type(index) is int or is_basic(key):
             return apply_view(ops.index, self, key=key)
         key, offset, count = advanced_key(key, self._array.ndim)
         result = self._apply(ops.pick, self, key=key)

@@ -195,10 +195,10 @@ class Reshaping(Special):
         tensor([[1, 1, 1],
                 [2, 2, 2]])
         """
-        sizes = sizes_of(sizes, size)
-        old = (-1,) * (len(sizes) - self.ndim) + self.shape
-        new = tuple(before if wanted == -1 else wanted for wanted, before in zip(sizes, old))
-        if new == self.shape:
+        sizes, shape = sizes_of(sizes, size), self._array.shape
+        old = (-1,) * (len(sizes) - len(shape)) + shape
+        new = tuple([before if wanted == -1 else wanted for wanted, before in zip(sizes, old)])
+        if new == shape:
             return self.reshape(new)
         return apply_view(ops.broadcast_to, self, to=new)
 

@@ -72,7 +72,10 @@ def memory_of(x: Tensor) -> Array:
 def apply_view(op: Op, x: T, **options: Any) -> T:
     """Apply an op whose result may be a view of its input."""
     memory = memory_of(x)
-    result = x._apply(op, x, **options)
+    if x._requires_grad or x._view is not None or mode.on_forward is not None:
+        result = x._apply(op, x, **options)
+    else:  # There is nothing to record, as when a data set takes one example from a table.
+        result = x._wrap(op.run([memory], options))
     if np.may_share_memory(result._array, memory):
         base, node, whole, route = x._view or (x, x._node, memory, ())
         known = route is not None and len(route) < LONGEST_ROUTE

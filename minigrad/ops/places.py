@@ -10,10 +10,25 @@ from .primitives import BITS, MANY, Array, Key, Shape, flat_index
 
 
 def broadcast(x: Array, shape: Shape) -> Array:
-    """np.broadcast_to, without its several microseconds of overhead if `x` is a scalar."""
+    """np.broadcast_to, without its microseconds of overhead if `x` is a scalar or contiguous."""
     if isinstance(x, np.generic):
         return np.ndarray(shape, x.dtype, x.tobytes(), 0, (0,) * len(shape))
-    return np.broadcast_to(x, shape)
+    if type(x) is not np.ndarray or not x.flags.c_contiguous or not _is_concrete(shape):
+        return np.broadcast_to(x, shape)
+    view = np.ndarray(shape, x.dtype, x, 0, _broadcast_strides(x.shape, x.itemsize, shape))
+    view.flags.writeable = False
+    return view
+
+
+def _is_concrete(shape: Shape) -> bool:
+    """Whether these are plain sizes, and not the symbolic ones of a trace."""
+    return type(shape) is tuple and {int}.issuperset(map(type, shape))
+
+
+@lru_cache(maxsize=1024)
+def _broadcast_strides(old: Shape, itemsize: int, new: Shape) -> Shape:
+    """NumPy finds them, on memory that is never touched, and raises if the shapes do not fit."""
+    return np.broadcast_to(np.empty(old, f"V{itemsize}"), new).strides
 
 
 def transposed(x: Array, order: Sequence[int]) -> Array:

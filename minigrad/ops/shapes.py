@@ -4,7 +4,7 @@ import numpy as np
 
 from . import primitives
 from .op import Op
-from .places import cut, picked, rolled, transposed
+from .places import broadcast, cut, picked, rolled, transposed
 from .primitives import Array, Key, Shape, indexable, is_basic, keep, last_writes, put
 from .sparse_gradient import SparseGradient, ViewOp
 
@@ -29,6 +29,8 @@ def _cat_vjp(g: Array, position: int, axis: int, edges: list[int]) -> Array:
 
 
 def _stack(*inputs: Array, axis: int) -> Array:
+    if axis == 0 and {np.ndarray}.issuperset(map(type, inputs)):  # As in a DataLoader's batches.
+        return np.array(inputs)
     key = (slice(None),) * axis + (None,)
     return np.concatenate([x[key] for x in inputs], axis)
 
@@ -42,7 +44,7 @@ permute = ViewOp("permute", lambda x, *, order: transposed(x, order),
                  hint="name each dimension once",
                  x=lambda g, order: transposed(g, [order.index(i) for i in range(len(order))]))
 
-broadcast_to = Op("broadcast_to", lambda x, *, to: np.broadcast_to(x, to),
+broadcast_to = Op("broadcast_to", lambda x, *, to: broadcast(x, to),
                   hint="only a dimension of size 1 can grow, and new ones go in front",
                   x=lambda g: g)
 

@@ -122,6 +122,8 @@ class Doubling(transforms.Normalize):
         [transforms.ToTensor(), Doubling(0, 1)],
         [transforms.RandomAffine(20, (0.1, 0.2)), transforms.RandomCrop((9, 30), 2), *NORMALISED],
         [transforms.RandomRotation(30), transforms.Grayscale(3), transforms.PILToTensor()],
+        [*NORMALISED, transforms.Resize((35, 20)), transforms.CenterCrop((24, 31))],
+        [transforms.PILToTensor(), transforms.Resize(17, "nearest"), transforms.CenterCrop(9)],
         [lambda x: x.convert("1"), transforms.ToTensor()],
         [lambda x: np.asarray(x)[:5], *NORMALISED],
         [transforms.RandomRotation(30, expand=True), transforms.ToTensor(), minigrad.sum],

@@ -15,11 +15,12 @@ from ...api.creation import tensor
 from ...nn import Module
 from ...utils.data import default_collate
 from .conversion import ConvertImageDtype, Normalize, PILToTensor, ToDtype, ToImage, ToTensor
+from .geometry import CenterCrop, Resize
 from .randomness import RandomTransform
 
 Transform: TypeAlias = Callable[[Any], Any]
 _CONVERSIONS = ToTensor, PILToTensor, ToImage
-_PIXELWISE = Normalize, ConvertImageDtype, ToDtype
+_BATCHABLE = Normalize, ConvertImageDtype, ToDtype, Resize, CenterCrop
 
 
 class Compose(Module):
@@ -86,14 +87,14 @@ def _apply_all(steps: Sequence[Transform], img: Any) -> Any:
 def transform_batch(transform: Transform | None, pictures: NDArray[np.uint8]) -> Any:
     """Transform each of the pictures, and collate the results as `default_collate` would.
 
-    The step that makes a tensor, and those right after it that treat every pixel alike, run once
-    for the whole batch. A pipeline that starts with that step needs no Pillow image.
+    The step that makes a tensor, and those right after it that treat every picture alike, run
+    once for the whole batch. A pipeline that starts with that step needs no Pillow image.
     """
     steps = _flattened(transform)
     before = list(takewhile(lambda step: not _is_unmodified(step, *_CONVERSIONS), steps))
     start = len(before) + 1
-    pixelwise = list(takewhile(lambda step: _is_unmodified(step, *_PIXELWISE), steps[start:]))
-    after = steps[start + len(pixelwise) :]
+    batched = list(takewhile(lambda step: _is_unmodified(step, *_BATCHABLE), steps[start:]))
+    after = steps[start + len(batched) :]
     # With other steps on both sides, random numbers would be drawn in another order.
     if before == steps or (before and after):
         return default_collate([_apply_all(steps, Image.fromarray(each)) for each in pictures])
@@ -105,7 +106,7 @@ def transform_batch(transform: Transform | None, pictures: NDArray[np.uint8]) ->
     batch = tensor(pictures[:, None] if pictures.ndim == 3 else pictures.transpose(0, 3, 1, 2))
     if isinstance(steps[len(before)], ToTensor):
         batch = batch / 255
-    batch = _apply_all(pixelwise, batch)
+    batch = _apply_all(batched, batch).contiguous()
     return default_collate([_apply_all(after, each) for each in batch]) if after else batch
 
 
