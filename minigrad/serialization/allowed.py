@@ -39,6 +39,16 @@ _NUMPY = {
     "multiarray.scalar": rebuilding.numpy_scalar,
     "numeric._frombuffer": rebuilding.numpy_array,
 }
+_TORCH_FUNCTIONS = object()  # Stands for the class that holds `torch.tanh` and its kind.
+
+
+def _torch_function(owner: Any, name: str) -> Any:
+    """What `getattr` does in a file: a function such as `torch.tanh` is pickled as a call of it."""
+    if owner is not _TORCH_FUNCTIONS:
+        raise Refused(f"it would look up the attribute {name!r}, and loading runs no code")
+    return look_up("torch", name, weights_only=False)
+
+
 # What any file may call. Each builds a plain value, and does nothing else.
 BUILDERS: dict[str, Any] = {
     "torch._utils._rebuild_tensor": rebuilding.tensor,
@@ -61,6 +71,7 @@ BUILDERS: dict[str, Any] = {
 }
 # What a file may also call with `weights_only=False`: the values that settings and models hold.
 MORE_BUILDERS: dict[str, Any] = {
+    "builtins.getattr": _torch_function,
     "builtins.frozenset": frozenset,
     "builtins.range": range,
     "builtins.slice": slice,
@@ -85,6 +96,7 @@ _VALUES: dict[str, Any] = {
     "torch.storage.UntypedStorage": StorageType(dtypes.uint8),
     "torch.bfloat16": dtypes.float32,
     "torch.Tensor": Tensor,
+    "torch._C._VariableFunctionsClass": _TORCH_FUNCTIONS,
     "numpy.ndarray": np.ndarray,
 }
 _PYTHON_2_NAMES = {"builtins.xrange": "builtins.range", "builtins.long": "builtins.int"}

@@ -35,7 +35,7 @@ def to_pytorch(module: nn.Module) -> dict[str, Any]:
     buffers = {name: attributes.pop(name) for name in persistent}
     parameters, children = _take(attributes, nn.Parameter), _take(attributes, nn.Module)
     return {
-        **_defaults(module),
+        **{name: x for name, x in _defaults(module).items() if name not in vars(module)},
         **_lacking(module),
         **attributes,
         **_derived_for_pytorch(module),

@@ -107,7 +107,10 @@ def _read(name: str, data: bytes) -> tuple[dict[str, Array], dict[str, str]]:
     try:
         stored = sorted(safetensors.deserialize(data))  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
-        raise ValueError(f"{name} is damaged, or is not a safetensors file ({error})") from None
+        cause = error if data else "it is empty"
+        raise ValueError(
+            f"{name} is damaged, or is neither a safetensors file nor PyTorch's ({cause})"
+        ) from None
     except BaseException as error:
         if "PyObject pointer is null" in str(error):  # safetensors' panic when memory runs out.
             raise MemoryError(f"there is not enough memory to load {name}") from None

@@ -168,6 +168,7 @@ MODELS = [
     ("LSTMCell", (4, 3), {}, (2, 4)),
     ("GRUCell", (4, 3), {}, (2, 4)),
     ("TransformerEncoderLayer", (4, 2, 8), {"activation": "gelu", "batch_first": True}, SEQUENCE),
+    ("TransformerEncoderLayer", (4, 2, 8), {"activation": "torch.tanh"}, SEQUENCE),
     ("Transformer", (4, 2, 1, 1, 8), {}, SEQUENCE),
 ]
 
@@ -180,6 +181,7 @@ def test_every_layer_moves_as_a_whole_model(way):
         inputs = [np.random.default_rng(0).random(shape, np.float32)] * (
             1 + (name == "Transformer")
         )
+        options = {key: writer.tanh if x == "torch.tanh" else x for key, x in options.items()}
         with warnings.catch_warnings(action="ignore"):
             model = getattr(writer.nn, name)(*args, **options).eval()
             loaded = reader.load(saved_by(writer, model), weights_only=False)

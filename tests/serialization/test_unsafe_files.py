@@ -70,6 +70,10 @@ CODE = {
     "a module's __getattr__": (b"cprogram\nlazy\n", r"program\.lazy"),
     "a default factory": (b"ccollections\ndefaultdict\ncprogram\nPlain\n\x85R", "defaultdict|type"),
     "a changed class": (b"cprogram\nPlain\nN" + pushed({"forward": 1}) + b"\x86b", "Plain|make"),
+    "a getattr": (
+        b"c__builtin__\ngetattr\n" + PLAIN + pushed("append") + b"\x86R",
+        "getattr|append",
+    ),
     "an import": (b"cthis\ns\n", r"this\.s"),
     "a function of ours": (b"ctorch\nsave\n", r"torch\.save"),
     "a layer's constructor": (b"ctorch.nn\nReLU\n)R", "ReLU"),
