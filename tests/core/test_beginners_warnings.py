@@ -28,8 +28,8 @@ def test_a_grad_that_can_be_filled_in_is_read_in_silence():
     "copy",
     [
         minigrad.tensor,
-        minigrad.Tensor,
-        minigrad.FloatTensor,
+        lambda x: minigrad.Tensor([x]),
+        lambda x: minigrad.FloatTensor([x]),
         minigrad.zeros(1).new_tensor,
         lambda x: minigrad.tensor([[x]]),
         lambda x: minigrad.as_tensor([x]),

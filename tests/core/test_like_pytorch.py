@@ -191,7 +191,7 @@ T.Tensor(x), T.Tensor(i), x.new(x), T.LongTensor(i), x._is_view(), x[0]._is_view
 z = x * 1; r = T.Tensor(z); r[0] = r[1] * 2; z, r
 z = i.clone(); r = T.Tensor(z); r.resize_(z.numel()); r.zero_(); z
 T.range(0, 3), T.range(0, 1, 0.3), T.range(3, 0, -1, dtype=T.int64), T.range(2, 2)
-z = x.abs() + 1; T.sqrt_(T.abs_(T.neg_(T.log_(T.exp_(z))))); z, T.zero_(x * 1), T.clamp_(x * 1, 0, 0.5)
+z = x.abs() + 1; T.sqrt_(z); z, T.abs_(x * 1), T.neg_(x * 1), T.log_(x.exp() * 1), T.exp_(x * 1), T.zero_(x * 1), T.clamp_(x * 1, 0, 0.5)
 T.sin_(x * 1), T.cos_(x * 1), T.relu_(x * 1), T.sigmoid_(x * 1), T.tanh_(x * 1)
 T.linspace(-1, 1, 5), T.linspace(0, 1, steps=1), T.logspace(0, 2, 3), T.logspace(0, 2, 3, base=2)
 """.strip().splitlines(),
