@@ -1,5 +1,7 @@
 """The list of the course's checks, and running one of them."""
 
+from __future__ import annotations
+
 import difflib
 import os
 from collections.abc import Callable

@@ -5,6 +5,8 @@ C. Kaynak (1998), from the UCI Machine Learning Repository. scikit-learn ships t
 is a large download for a browser.
 """
 
+from __future__ import annotations
+
 from pathlib import Path
 
 import numpy as np

@@ -36,12 +36,12 @@ def _cause(error: Exception, module: Any, inputs: tuple[Any, ...]) -> str | None
     """Why minigrad refused the input. None for any other error, which is left as it is."""
     first = inputs[0] if inputs else None
     is_pair = type(first) is tuple and len(first) == 2 and isinstance(first[0], Tensor)
-    if is_pair and _is_our_layer(module) and type(error) in (TypeError, ValueError):
+    if is_pair and _is_our_layer(module) and isinstance(error, TypeError | ValueError):
         return (
             "this layer takes a tensor, but got a pair. An LSTM, a GRU or an attention layer "
             "returns one: unpack it, as in `output, state = lstm(x)`, and pass the output on."
         )
-    is_refusal = type(error) in (ShapeError, TypeError, IndexError) and is_raised_by_us(error)
+    is_refusal = isinstance(error, ShapeError | TypeError | IndexError) and is_raised_by_us(error)
     return str(error) if is_refusal else None
 
 

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from ..api.operands import setting
 from .optimizer import Optimizer
 
 __all__ = [
@@ -181,11 +182,11 @@ class MultiStepLR(LRScheduler):
         gamma: float = 0.1,
         last_epoch: int = -1,
     ) -> None:
-        self.milestones, self.gamma = Counter(milestones), gamma
+        self.milestones, self.gamma = Counter(map(setting, milestones)), gamma
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return self._scaled(self.gamma ** self.milestones[self.last_epoch])
+        return self._scaled(self.gamma ** self.milestones[setting(self.last_epoch)])
 
     def _get_closed_form_lr(self) -> list[float]:
         passed = sum(milestone <= self.last_epoch for milestone in self.milestones.elements())

@@ -265,6 +265,7 @@ OTHER_NAMES = """
 NO_OPS = """
     get_default_dtype set_default_dtype set_default_tensor_type set_float32_matmul_precision
     set_flush_denormal set_default_device set_num_interop_threads use_deterministic_algorithms
+    are_deterministic_algorithms_enabled range
     broadcast_shapes is_complex get_device storage storage_offset stride new vmap scan
     manual_seed seed initial_seed get_rng_state set_rng_state save load compile set_printoptions
     no_grad enable_grad set_grad_enabled inference_mode is_grad_enabled finfo iinfo
