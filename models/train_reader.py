@@ -42,8 +42,7 @@ def scene_batch(sources: Sources, random: Random) -> Sequence[NDArray[Any]]:
 
 
 def strip_batch(sources: Sources, random: Random) -> Sequence[NDArray[Any]]:
-    strips = [strip(sources, random) for _ in range(STRIPS)]
-    return pack(sorted(strips, key=lambda it: -it.ink.shape[1]), TAPES, TAPE_WIDTH)
+    return pack([strip(sources, random) for _ in range(STRIPS)], TAPES, TAPE_WIDTH)
 
 
 class Plan(NamedTuple):
@@ -55,8 +54,8 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "detector": Plan(Detector, scene_batch, detection_loss, 0.005, 6_000),
-    "recogniser": Plan(Recogniser, strip_batch, recognition_loss, 0.003, 13_000),
+    "detector": Plan(Detector, scene_batch, detection_loss, 0.005, 10_500),
+    "recogniser": Plan(Recogniser, strip_batch, recognition_loss, 0.003, 20_500),
 }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from PIL import Image
@@ -13,8 +13,9 @@ from ..pictures.framing import frame
 from ..pictures.ink import Ink
 from ..reading.digits import Box, isolate
 from ..reading.model import NumberReader, shipped_reader
-from ..reading.networks import ALPHABET, OTHER, SIGNS
+from ..reading.networks import OTHER, SIGNS
 from ..reading.page import Character, read_page
+from ..reading.second_opinions import ask_for_second_opinions
 from ..saved import Model
 
 SURE = 0.75  # With less confidence than this, a character is only a guess.
@@ -159,7 +160,7 @@ def read_picture(
     """A user's model of single digits reads each digit that the shipped reader has found."""
     ink, blocks = read_page(picture, model if isinstance(model, NumberReader) else shipped_reader())
     if isinstance(model, Classifier) and model.is_shipped:
-        _ask_for_second_opinions([cell for b in blocks for row in b for cell in row], ink, model)
+        ask_for_second_opinions([cell for b in blocks for row in b for cell in row], ink, model)
     found = [it for block in blocks for row in block for cell in row for it in cell]
     found = [character for character in found if character.text not in SIGNS]
     digits: Iterator[Digit]
@@ -179,19 +180,6 @@ def read_rows(images: Pixels, model: Classifier, file: str) -> Iterator[Reading]
     for row, (image, answer) in enumerate(zip(images, _answers(images, model)), start=1):
         cell = Cell((Digit(*answer, None, image),))
         yield Reading(file, (((cell,),),) if image.any() else (), row)
-
-
-def _ask_for_second_opinions(lines: list[list[Character]], ink: Ink, model: Classifier) -> None:
-    """Where a digit stands alone, average the recogniser's probabilities with the classifier's."""
-    if not (lone := [line for line in lines if len(line) == 1 and line[0].text not in SIGNS]):
-        return
-    images = np.stack([frame(isolate(ink, line[0].box).ink, model.image_size) for line in lone])
-    for line, chances in zip(lone, model.chances(images)):
-        probabilities = line[0].probabilities / 2
-        probabilities[:DIGITS] += chances[:DIGITS] / 2
-        probabilities[ALPHABET.index(OTHER)] += chances[DIGITS:].sum() / 2
-        text = ALPHABET[probabilities.argmax()]
-        line[0] = replace(line[0], text=text, probabilities=probabilities)
 
 
 def _as_sign(character: Character) -> Sign:

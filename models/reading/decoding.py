@@ -4,9 +4,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..classifier import DIGITS
 from ..images import Images
-from .networks import ALPHABET, BLANK
+from .networks import ALPHABET, BLANK, OTHER
+
+Frames = NDArray[np.intp]
 
 ONE, SLASH = ALPHABET.index("1"), ALPHABET.index("/")
 
@@ -25,7 +29,7 @@ def decode(frames: Images) -> list[Decoded]:
     """
     path = frames.argmax(axis=1)
     runs = np.split(np.arange(len(path)), 1 + np.flatnonzero(np.diff(path)))
-    runs = [run for run in runs if path[run[0]] != BLANK]
+    runs = [run for run in runs if path[run[0]] != BLANK and not _is_doubt_of_a_digit(run, path)]
     borders = [(before[-1] + after[0] + 1) // 2 for before, after in pairwise(runs)]
     found: list[Decoded] = []
     for run, part in zip(runs, np.split(frames, borders)):
@@ -36,6 +40,15 @@ def decode(frames: Images) -> list[Decoded]:
             probabilities[SLASH] = 0
         found.append(Decoded(int(run[frames[run, path[run[0]]].argmax()]), probabilities))
     return found
+
+
+def _is_doubt_of_a_digit(run: Frames, path: Frames) -> bool:
+    """OTHER in the very next frame to a digit has no room to be a character of its own.
+
+    It is another guess at the same ink. So it joins the digit's frames, and lowers its probability.
+    """
+    beside = path[max(0, run[0] - 1) : run[-1] + 2]
+    return ALPHABET[path[run[0]]] == OTHER and bool((beside < DIGITS).any())
 
 
 def _exactly_one(frames: Images) -> Images:

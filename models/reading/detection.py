@@ -15,9 +15,9 @@ from scipy.special import expit
 
 from ..errors import InputError
 from ..images import Images
-from ..pictures.framing import bounds, resize
+from ..pictures.framing import Mask, bounds, resize
 from ..pictures.windows import greatest
-from .networks import BOX_UNIT, OUTSIDE, SMALLEST, STRIDE, Detector, run
+from .networks import BOX_UNIT, LARGEST, OUTSIDE, SMALLEST, STRIDE, Detector, run
 
 Boxes = NDArray[np.float64]  # Rows of left, top, right, bottom, and the detector's confidence.
 
@@ -28,23 +28,26 @@ CONFIDENT = 0.6  # And of one that stands apart from the others.
 CERTAIN = 0.9  # A box with this confidence holds writing, whatever is read in it.
 GRAIN = 0.1
 NESTED = 1.6  # A box that is this many times as high as another is no copy of it.
+SAME_MIDDLE = np.array([0.14, 0.4])  # Across and down, in heights.
 MAX_CHARACTERS = 20_000
 MAX_ENLARGED = 500_000  # Pixels of an image that is also searched at twice its size.
+NEIGHBOURS = np.ones((3, 3))  # Pixels that meet at a corner are connected.
 PADDING = 16  # Pixels around each level.
 BAND, CONTEXT = 256, 32  # Rows that are searched at once, and that the detector needs around them.
 
 
-def detect(contrast: Images, detector: Detector) -> Boxes:
+def detect(contrast: Images, detector: Detector, threshold: float = THRESHOLD) -> Boxes:
     """The box of each digit, letter and tall sign, in no particular order."""
     if contrast.max() < FAINTEST:
         return np.zeros((0, 5))
     finest, *coarser = _pyramid(contrast)
-    found = [_search(levels, detector) for levels in ([finest], coarser) if levels]
+    found = [_search(coarser, detector, threshold) if coarser else np.zeros((0, 5))]
+    found.insert(0, _search([finest], detector, threshold, _large_characters(found[0], contrast)))
     boxes = _distinct(np.concatenate(found), contrast)
     may_be_smaller = not len(boxes) or np.median(heights(boxes)) < SMALLEST + 1
     if may_be_smaller and contrast.size <= MAX_ENLARGED:
         enlarged = resize(contrast, np.multiply(contrast.shape, 2.0), Image.Resampling.BICUBIC)
-        found.append(_search([(enlarged.clip(0), 0.5)], detector))
+        found.append(_search([(enlarged.clip(0), 0.5)], detector, threshold))
         boxes = _distinct(np.concatenate(found), contrast)
     boxes = _without_strays(boxes)
     usual = float(np.median(heights(boxes))) if len(boxes) else 0
@@ -62,7 +65,7 @@ def _is_empty_box(contrast: Images, box: Boxes, usual_height: float) -> bool:
     if width < 0.85 * height and height < 1.2 * usual_height:
         return False
     patch = contrast[region(box, height / 5)]
-    marks, _ = ndimage.label(patch > 0.4 * patch.max(), np.ones((3, 3)))
+    marks, _ = ndimage.label(patch > 0.4 * patch.max(), NEIGHBOURS)
     outline = marks == 1 + np.bincount(marks.ravel(), minlength=2)[1:].argmax()
     if not outline.any():
         return False
@@ -100,7 +103,9 @@ def middles(boxes: Boxes) -> Boxes:
 
 def region(box: Boxes, margin: float = 0) -> tuple[slice, slice]:
     """The rows and columns of a box, with a margin in pixels."""
-    left, top, right, bottom = (max(0, round(it)) for it in box[:4] + margin * np.r_[-1, -1, 1, 1])
+    x0, y0, x1, y1 = box[:4].tolist()
+    grown = x0 - margin, y0 - margin, x1 + margin, y1 + margin
+    left, top, right, bottom = [max(0, round(edge)) for edge in grown]
     return slice(top, max(bottom, top + 1)), slice(left, max(right, left + 1))
 
 
@@ -112,15 +117,42 @@ def _pyramid(contrast: Images) -> Iterator[tuple[Images, float]]:
         squares, scale = np.asarray(Image.fromarray(squares).reduce(2)), 2 * scale
 
 
-def _search(levels: list[tuple[Images, float]], detector: Detector) -> Boxes:
-    """The boxes on some levels, which lie side by side in one image to save calls."""
+def _large_characters(boxes: Boxes, contrast: Images) -> Mask:
+    """The ink that is known to be characters too large for the finest level, which is the slowest.
+
+    It must be in a certain box, and in one piece, or it may be small writing seen from afar.
+    """
+    is_large = np.zeros(contrast.shape, bool)
+    least = FAINTEST * max(float(contrast.max()), FULL_INK)
+    for box in boxes[(boxes[:, 4] > CERTAIN) & (heights(boxes) > 1.5 * LARGEST)]:
+        place = region(box, 0.2 * (box[3] - box[1]))
+        marks, _ = ndimage.label(contrast[place] > least, NEIGHBOURS)
+        for number, (rows, _) in enumerate(ndimage.find_objects(marks), start=1):
+            if rows.stop - rows.start > 1.5 * LARGEST:
+                is_large[place] |= marks == number
+    return is_large
+
+
+def _search(
+    levels: list[tuple[Images, float]],
+    detector: Detector,
+    threshold: float,
+    known: Mask | None = None,
+) -> Boxes:
+    """The boxes on some levels, which lie side by side in one image to save calls.
+
+    It is not searched where the only ink is `known`, which is a mask of the first level.
+    """
     starts = PADDING + np.cumsum([0, *(level.shape[1] + PADDING for level, _ in levels)])
     shape = np.array([len(levels[0][0]) + 2 * PADDING, starts[-1]])
     image = np.full(shape + -shape % 8, OUTSIDE, np.float32)
     for (level, _), start in zip(levels, starts):
         place = np.s_[PADDING : PADDING + len(level), start : start + level.shape[1]]
         image[place] = level / max(float(level.max()), FULL_INK)
-    boxes = _boxes_in(image, detector)
+    wanted = image > FAINTEST
+    if known is not None:
+        wanted[PADDING : PADDING + len(known), PADDING : PADDING + known.shape[1]] &= ~known
+    boxes = _boxes_in(image, wanted, detector, threshold)
     level_of = np.searchsorted(starts[1:-1] - PADDING / 2, middles(boxes)[:, 0])
     boxes[:, [0, 2]] -= starts[level_of, None]
     boxes[:, [1, 3]] -= PADDING
@@ -128,18 +160,18 @@ def _search(levels: list[tuple[Images, float]], detector: Detector) -> Boxes:
     return boxes
 
 
-def _boxes_in(image: Images, detector: Detector) -> Boxes:
-    """A box for every place of an image at which the detector's confidence peaks."""
+def _boxes_in(image: Images, wanted: Mask, detector: Detector, threshold: float) -> Boxes:
+    """A box for every peak of the detector's confidence, in and around the `wanted` places."""
     found = [np.zeros((0, 5))]
     for start in range(0, len(image), BAND):  # In bands, so that memory stays small.
-        if not (inked := image[start : start + BAND] > FAINTEST).any():
+        if not (inked := wanted[start : start + BAND]).any():
             continue
         rows, columns = bounds(inked)
         top = max(0, (start + rows.start - CONTEXT) // 8 * 8)
         left = max(0, (columns.start - CONTEXT) // 8 * 8)
         bottom, right = ((end + CONTEXT) // 8 * 8 for end in (start + rows.stop, columns.stop))
         maps = run(detector, image[None, top:bottom, left:right])[0]
-        places = np.nonzero((expit(maps[0]) > THRESHOLD) & (maps[0] == greatest(maps[0], 1)))
+        places = np.nonzero((expit(maps[0]) > threshold) & (maps[0] == greatest(maps[0], 1)))
         y, x = STRIDE * (np.array(places) + 0.5) + [[top], [left]]
         logits, *reach = maps[:, *places]
         corners = np.array([x, y, x, y]) + BOX_UNIT * np.array(reach) * [[-1], [-1], [1], [1]]
@@ -162,7 +194,7 @@ def _distinct(boxes: Boxes, contrast: Images) -> Boxes:
         near = np.array(tree.query_ball_point(tree.data[index], sizes[index]))
         near = near[is_left[near] & (abs(np.log(sizes[near] / sizes[index])) < np.log(NESTED))]
         # The boxes of a thin 1 may barely overlap, but their middles are close.
-        close = (abs(tree.data[near] - tree.data[index]) < sizes[index] * np.r_[0.14, 0.4]).all(1)
+        close = (abs(tree.data[near] - tree.data[index]) < sizes[index] * SAME_MIDDLE).all(1)
         is_left[near[close | (_overlaps(boxes[near], best) > 0.65)]] = False
         if strongest(contrast, best) >= FAINTEST:
             kept.append([*np.average(boxes[near[close], :4], 0, boxes[near[close], 4]), best[4]])

@@ -19,6 +19,7 @@ from .ruling import ACROSS, DOWN, lines_along
 
 Box = tuple[int, int, int, int]  # Left, top, right and bottom in the upright picture.
 
+LAST_RESORT = 0.1  # The detector's confidence that will do where there has to be a digit.
 STROKE = 0.4  # The share of a digit's strongest ink from which a pixel belongs to it.
 
 
@@ -33,7 +34,9 @@ def find_digits(picture: Image.Image, size: Size) -> list[list[Images]]:
     rows = [
         [it for cell in row for it in cell if it.text not in SIGNS] for b in blocks for row in b
     ]
-    return [[frame(isolate(ink, it.box).ink, size) for it in row] for row in rows if row]
+    # A stray mark in which nothing was read is no row.
+    rows = [row for row in rows if any(it.probabilities.any() for it in row)]
+    return [[frame(isolate(ink, it.box).ink, size) for it in row] for row in rows]
 
 
 def normalise(picture: Image.Image, size: Size) -> Images | None:
@@ -43,6 +46,8 @@ def normalise(picture: Image.Image, size: Size) -> Images | None:
         return image
     ink = find_ink(picture)
     boxes = detect(ink.contrast, shipped_reader().detector)
+    if not len(boxes):
+        boxes = detect(ink.contrast, shipped_reader().detector, LAST_RESORT)
     if not len(boxes):
         return None
     main = np.argmax(boxes[:, 4] * heights(boxes))

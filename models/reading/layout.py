@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from .detection import Boxes, heights, middles
+from .detection import CERTAIN, Boxes, heights, middles
 
 STEEPEST = 0.8  # The rise over the run of a line of writing.
 MARGIN = 1.2  # How far beyond its outer boxes a line is read, in heights. Signs may lie there.
@@ -60,9 +60,8 @@ def _without_small_signs(boxes: Boxes) -> Boxes:
     run, rise = np.moveaxis(abs(centres[others] - centres[:, None]), 2, 0)
     is_beside = (run < MARGIN * sizes[others]) & (rise < 0.7 * sizes[others])
     is_larger = sizes[others] > 1.8 * sizes[:, None]
-    return np.asarray(
-        boxes[~(is_beside & is_larger).any(axis=1) | (is_beside & ~is_larger).any(axis=1)]
-    )
+    is_lone = (is_beside & is_larger).any(axis=1) & ~(is_beside & ~is_larger).any(axis=1)
+    return np.asarray(boxes[~is_lone | (boxes[:, 4] > CERTAIN)])  # A certain one is a small 0.
 
 
 def _words(boxes: Boxes, slope: float) -> list[Boxes]:
@@ -102,10 +101,12 @@ def in_phrases(line: Boxes) -> list[Boxes]:
 
 def spaces(boxes: Boxes) -> list[bool]:
     """Whether a space comes before each box of a line: a gap that is wide, and wider than most."""
-    gaps = boxes[1:, 0] - boxes[:-1, 2]
-    if not len(gaps):
+    if len(boxes) < 2:
         return [False] * len(boxes)
-    usual = float(np.quantile(gaps, 0.5, method="lower"))
     height = float(np.median(heights(boxes)))
+    # A bare 1 is given as much room as other digits take.
+    widths = np.maximum(boxes[:, 2] - boxes[:, 0], 0.45 * height)
+    gaps = np.diff(middles(boxes)[:, 0]) - (widths[1:] + widths[:-1]) / 2
+    usual = float(np.quantile(gaps, 0.5, method="lower"))
     wide = min(max(0.7 * height, 2.2 * usual), 2 * MARGIN * height)
     return [False, *(gaps > wide).tolist()]

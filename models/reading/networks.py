@@ -1,6 +1,9 @@
 """The reader's two networks. Both see ink as 0 to 1, and `OUTSIDE` where the picture has ended."""
 
 from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
 
 import minigrad
 from minigrad import Tensor, nn
@@ -29,12 +32,27 @@ def run(network: nn.Module, images: Images) -> Images:
     return output
 
 
+class _BatchNorm(nn.BatchNorm2d):
+    """When it only reads, this is one scale and shift, which take two ops instead of ten."""
+
+    def forward(self, input: Any) -> Tensor:
+        if self.training or minigrad.is_grad_enabled():
+            return super().forward(input)
+        weight, bias, mean, variance = (
+            cast(Tensor, values).detach().numpy()[:, None, None]
+            for values in (self.weight, self.bias, self.running_mean, self.running_var)
+        )
+        scale = weight / np.sqrt(variance + self.eps)
+        scaled: Tensor = input * minigrad.as_tensor(scale)
+        return scaled + minigrad.as_tensor(bias - mean * scale)
+
+
 def _convolution(
     before: int, after: int, kernel: int = 3, stride: int = 1, dilation: int = 1
 ) -> list[nn.Module]:
     padding = dilation * (kernel // 2)
     convolution = nn.Conv2d(before, after, kernel, stride, padding, dilation, bias=False)
-    return [convolution, nn.BatchNorm2d(after), nn.ReLU()]
+    return [convolution, _BatchNorm(after), nn.ReLU()]
 
 
 class Detector(nn.Module):
@@ -76,22 +94,22 @@ class Recogniser(nn.Module):
             *_convolution(1, first, kernel=5, stride=2),
             nn.Conv2d(first, second, 3, padding=1, bias=False),
             nn.MaxPool2d(2),
-            nn.BatchNorm2d(second),
+            _BatchNorm(second),
             nn.ReLU(),
             *_convolution(second, third),
             nn.Conv2d(third, fourth, 3, padding=1, bias=False),
             nn.MaxPool2d((2, 1)),
-            nn.BatchNorm2d(fourth),
+            _BatchNorm(fourth),
             nn.ReLU(),
             *_convolution(fourth, fourth),
             nn.Conv2d(fourth, features, (STRIP_HEIGHT // 8, 1), bias=False),
-            nn.BatchNorm2d(features),
+            _BatchNorm(features),
             nn.ReLU(),
         )
         self.line_layers = nn.ModuleList(
             nn.Sequential(
                 nn.Conv2d(features, features, (1, 3), 1, (0, step), (1, step), bias=False),
-                nn.BatchNorm2d(features),
+                _BatchNorm(features),
                 nn.ReLU(),
             )
             for step in (1, 2, 4)

@@ -16,7 +16,7 @@ from .detection import CERTAIN, Boxes, detect, middles
 from .layout import in_lines, in_phrases, spaces
 from .model import NumberReader
 from .networks import ALPHABET, OTHER, STRIDE
-from .overlooked import lone_drawing, overlooked
+from .overlooked import Marks, is_empty_form, lone_drawing
 from .ruling import RuledCell, find_ruling, find_tables
 from .strips import Cut, cut, square_at
 
@@ -56,7 +56,12 @@ class Field(NamedTuple):
 
 def read_page(picture: Image.Image, model: NumberReader) -> Page:
     ink = find_ink(flatten(picture))
-    blocks = _read_boxes(detect(ink.contrast, model.detector), ink, model)
+    boxes = detect(ink.contrast, model.detector)
+    blocks = _read_boxes(boxes, ink, model)
+    read = {it.text for block in blocks for row in block for cell in row for it in cell}
+    # From afar, a few empty cells can pass for some character.
+    if read == {OTHER} and boxes[:, 4].max() < CERTAIN and is_empty_form(ink.contrast):
+        return Page(ink, [])
     return Page(ink, blocks or _read_boxes(lone_drawing(ink.contrast), ink, model))
 
 
@@ -64,21 +69,57 @@ def _read_boxes(boxes: Boxes, ink: Ink, model: NumberReader) -> list[Grid]:
     if not len(boxes):
         return []
     ruling = find_ruling(ink.contrast, boxes)
-    boxes = np.concatenate([boxes, overlooked(ink.contrast, boxes, ruling[0] | ruling[1])])
+    marks = Marks(ink.contrast, ruling, boxes)
+    boxes = np.concatenate([boxes, marks.undetected(boxes)])
     tables = find_tables(ruling, boxes)
     cells = [cell for table in tables for cell in table]
     lines = in_lines(np.delete(boxes, [at for cell in cells for at in cell.members], axis=0))
     fields = [Field(in_phrases(line), whole(ink)) for line in lines]
     fields += [Field(_phrases_in(boxes[cell.members]), cell.box) for cell in cells]
-    texts = _read_fields(fields, boxes, ink.contrast, model)
-
-    blocks = [[[line]] for line in islice(texts, len(lines))]
+    texts = list(_read_fields(fields, ink.contrast, model))
+    if not any(texts):
+        return []
+    line_texts, cell_texts = texts[: len(lines)], texts[len(lines) :]
     levels = np.maximum.accumulate([middles(line)[:, 1].mean() for line in lines]).tolist()
+
+    for box in marks.unread(np.array([character.box for text in texts for character in text])):
+        if (text := _text_at(box, cells, cell_texts, line_texts)) is None:
+            line_texts.append(text := [])
+            levels.append(middles(box[None])[0, 1])
+        _insert_other(box, text, ink)
+
+    blocks, of_cells = [[[text]] for text in line_texts], iter(cell_texts)
     for table in tables:
-        blocks.append(_as_rows(table, list(islice(texts, len(table)))))
+        blocks.append(_as_rows(table, list(islice(of_cells, len(table)))))
         levels.append(min(cell.box[1] for cell in table))
     blocks = [blocks[at] for at in np.argsort(levels, kind="stable")]
     return [block for block in blocks if any(map(any, block))]
+
+
+def _text_at(
+    box: Boxes, cells: list[RuledCell], cell_texts: list[Line], line_texts: list[Line]
+) -> Line | None:
+    """The text of the cell that holds a box, or else of a line that is level with it."""
+    x, y = middles(box[None])[0].tolist()
+    for cell, text in zip(cells, cell_texts):
+        if cell.box[0] < x < cell.box[2] and cell.box[1] < y < cell.box[3]:
+            return text
+    for text in filter(None, line_texts):
+        nearest = min(text, key=lambda character: abs(character.box[0] - x))
+        if nearest.box[1] < y < nearest.box[3]:
+            return text
+    return None
+
+
+def _insert_other(box: Boxes, text: Line, ink: Ink) -> None:
+    """Let OTHER stand in a text for a mark that was not read."""
+    at = sum(character.box[0] < box[0] for character in text)
+    is_apart = at > 0 and box[0] - text[at - 1].box[2] > box[3] - box[1]
+    strip = cut(ink.contrast, box[None], whole(ink), box[None]).ink
+    frame = strip.shape[1] // (2 * STRIDE)
+    text.insert(
+        at, Character(OTHER, np.zeros(len(ALPHABET)), box[:4], strip, frame, bool(is_apart))
+    )
 
 
 def whole(ink: Ink) -> Boxes:
@@ -97,10 +138,10 @@ def _as_rows(cells: list[RuledCell], texts: list[Line]) -> Grid:
     return rows
 
 
-def _read_fields(
-    fields: Sequence[Field], every: Boxes, contrast: Images, model: NumberReader
-) -> Iterator[Line]:
+def _read_fields(fields: Sequence[Field], contrast: Images, model: NumberReader) -> Iterator[Line]:
     phrases = [(phrase, field.limits) for field in fields for phrase in field.phrases]
+    # A strip stops short of other phrases, but not of the small marks that are in none.
+    every = np.concatenate([np.zeros((0, 5)), *(boxes for boxes, _ in phrases)])
     cuts = [cut(contrast, *phrase, every) for phrase in phrases]
     decoded = map(decode, model.probabilities([each.ink for each in cuts]))
     read = map(_characters, decoded, cuts, (boxes for boxes, _ in phrases))

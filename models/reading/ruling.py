@@ -8,7 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from ..images import Images
 from ..pictures.framing import Mask
-from ..pictures.windows import Array, closed, greatest, least
+from ..pictures.ink import Bytes
+from ..pictures.windows import Array, closed, greatest, opened, padded
 from .detection import Boxes, heights, middles
 
 DOWN, ACROSS = 0, 1
@@ -27,23 +28,22 @@ def lines_along(contrast: Array, axis: int, length: float) -> Array:
     """The ink that runs on for `length` pixels along an axis. It may lean by a few degrees."""
     reach = max(2, round(length / 2))
     widened = greatest(contrast, 1 + reach // 12, (1 - axis,))
-    long = greatest(least(np.pad(widened, 1), reach, (axis,)), reach, (axis,))[1:-1, 1:-1]
+    long = opened(padded(widened, 1, 0), reach, (axis,))[1:-1, 1:-1]
     ruled: Array = np.minimum(long, contrast)
     return ruled
 
 
-def find_ruling(contrast: Images, boxes: Boxes) -> list[Mask]:
-    """Where the lines are that run down the page, and those that run across it."""
+def find_ruling(contrast: Images, boxes: Boxes) -> list[Bytes]:
+    """The contrast, to 255, of the lines that run down the page and of those that run across it."""
     length = SHORTEST * float(np.median(heights(boxes)))
     shades = (255 * contrast.clip(0, 1)).astype(np.uint8)
-    return [
-        greatest(lines_along(shades, axis, length) > 255 * FAINTEST, 1) for axis in (DOWN, ACROSS)
-    ]
+    return [greatest(lines_along(shades, axis, length), 1) for axis in (DOWN, ACROSS)]
 
 
-def find_tables(ruled: list[Mask], boxes: Boxes) -> list[list[RuledCell]]:
+def find_tables(ruling: list[Bytes], boxes: Boxes) -> list[list[RuledCell]]:
     """The cells of each ruled table that holds writing, and has at least two rows and columns."""
     size = float(np.median(heights(boxes)))
+    ruled = [lines > int(255 * FAINTEST) for lines in ruling]
     if not (ruled[DOWN] & ruled[ACROSS]).any():
         return []
     gap = round(size / 5)  # Lines are often broken.

@@ -54,7 +54,8 @@ def cut(
 def square_at(strip: Images, frame: int) -> Images:
     """The part of a strip around one frame."""
     left = STRIDE * frame + STRIDE // 2
-    return np.pad(strip, ((0, 0), (STRIP_HEIGHT // 2,) * 2))[:, left : left + STRIP_HEIGHT]
+    margin = np.zeros((len(strip), STRIP_HEIGHT // 2), strip.dtype)
+    return np.hstack([margin, strip, margin])[:, left : left + STRIP_HEIGHT]
 
 
 def _ends(boxes: Boxes, every: Boxes, height: float) -> Boxes:

@@ -10,6 +10,7 @@ from ..images import Images
 from .networks import ALPHABET, BLANK, OUTSIDE, STRIDE, STRIP_HEIGHT
 
 GAP = 8  # Pixels between two strips.
+NARROWEST = 2 * STRIDE  # CTC needs a frame for each character, and one between two that are alike.
 UNKNOWN = -100  # The label of a frame whose class is not known, which `nll_loss` ignores.
 
 
@@ -29,24 +30,42 @@ class Batch(NamedTuple):
 
 
 def pack(strips: Sequence[Strip], count: int, width: int) -> Batch:
-    """Each strip goes on the first of `count` tapes that has room, or is left out if none has."""
+    """All the strips, on `count` tapes of `width` pixels, or on more or wider ones if need be."""
+    width = max(width, *map(_room_for, strips))
+    rows = _first_fit(strips, width)
+    count = max(count, len(rows))
     tapes = np.full((count, STRIP_HEIGHT, width), OUTSIDE, np.float32)
-    labels = np.zeros((count, width // (2 * STRIDE)), np.int64)
+    labels = np.zeros((count, width // NARROWEST), np.int64)
+    lengths = np.zeros(count, np.int64)
     frames = np.full((count, width // STRIDE), UNKNOWN)
-    lengths, ends = np.zeros((2, count), np.int64)
-    for ink, text, middles in strips:
-        fits = (ends + ink.shape[1] <= width) & (lengths + len(text) <= labels.shape[1])
-        if not fits.any():
-            continue
-        row = int(fits.argmax())
-        start, end = ends[row], ends[row] + ink.shape[1]
-        classes = [ALPHABET.index(character) for character in text]
-        tapes[row, :, start:end] = ink
-        labels[row, lengths[row] : lengths[row] + len(text)] = classes
-        if middles is not None:
-            frames[row, start // STRIDE : end // STRIDE] = _frames(classes, middles, ink.shape[1])
-        ends[row], lengths[row] = end + GAP, lengths[row] + len(text)
+    for row, members in enumerate(rows):
+        start = 0
+        for strip in members:
+            end = start + strip.ink.shape[1]
+            classes = [ALPHABET.index(character) for character in strip.text]
+            tapes[row, :, start:end] = strip.ink
+            labels[row, lengths[row] : lengths[row] + len(classes)] = classes
+            lengths[row] += len(classes)
+            if strip.middles is not None:
+                known = _frames(classes, strip.middles, end - start)
+                frames[row, start // STRIDE : end // STRIDE] = known
+            start += _room_for(strip) + GAP
     return Batch(tapes, labels, lengths, frames)
+
+
+def _room_for(strip: Strip) -> int:
+    return max(int(strip.ink.shape[1]), NARROWEST * len(strip.text))
+
+
+def _first_fit(strips: Sequence[Strip], width: int) -> list[list[Strip]]:
+    """From the widest to the narrowest, each strip goes on the first tape that has room."""
+    rows: list[list[Strip]] = [[] for _ in strips]
+    spare = np.full(len(strips), width)
+    for strip in sorted(strips, key=_room_for, reverse=True):
+        row = int(np.argmax(spare >= _room_for(strip)))
+        rows[row].append(strip)
+        spare[row] -= _room_for(strip) + GAP
+    return [row for row in rows if row]
 
 
 def _frames(classes: list[int], middles: Sequence[float], width: int) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """Examples for the detector: parts of a page at any scale, with the boxes of their characters."""
 
 import math
+from itertools import pairwise
 from random import Random
 
 import numpy as np
@@ -25,10 +26,14 @@ def scene(sources: dict[str, Glyphs], random: Random) -> tuple[Images, Images]:
     low, high = random.choices(ranges, [66, 9, 16, 9])[0]
     height = math.exp(random.uniform(math.log(low), math.log(high)))
     pen = max(0.7, height * min(random.lognormvariate(-2.65, 0.5), 0.24))
-    layout = random.choices([_rows, _cut_out, _table, _distant], [5, 4.5, 2.2, 0.8])[0]
+    layouts = {_rows: 5, _cut_out: 4, _table: 2.2, _distant: 0.7}
+    layouts |= {_cell: 1.1, _close_up: 1.5, _empty_fields: 0.7}
+    layout = random.choices(list(layouts), list(layouts.values()))[0]
     lines, (left, top, right, bottom) = layout(paper, Writer(sources, random), height)
     if layout is not _cut_out and random.random() < 0.12:
         lines = []
+    if layout in (_cell, _close_up):
+        pen = random.uniform(0.6, 1.6)
     for line in lines:
         faint = len(lines) > 1 and random.random() < 0.12  # Pencil beside a pen.
         paper.write(line, pen, random.uniform(0.25, 0.6) if faint else 1)
@@ -53,14 +58,82 @@ def _rows(paper: Paper, writer: Writer, height: float) -> Layout:
     slope = random.gauss(0, random.choice([0.03, 0.03, 0.25]))
     matrix = height * np.array([[1, slope], [-slope * random.random(), 1]])
     lines: list[list[Mark]] = []
+    is_on_rules = random.random() < 0.2
     y = random.uniform(-0.5 * height, max(0, SIDE - 2 * height) / 2)
     while y < SIDE and len(lines) < 5:
-        marks = writer.write(writer.text())
+        text = writer.text()
+        if is_on_rules and random.random() < 0.5:
+            text = "".join(random.choices("11112345670", k=random.randint(1, 5)))
+        marks = writer.write(text)
         spare = SIDE - height * extent(marks)[1][0]
         x = random.uniform(min(0, spare) - height / 2, max(0, spare))
         lines.append([mark.moved(matrix, (x, y)) for mark in marks])
+        if is_on_rules:
+            _underline(paper, lines[-1], slope)
         y += height * random.choice([random.uniform(1.15, 1.8), random.uniform(1.5, 4)])
     return lines, WHOLE
+
+
+def _underline(paper: Paper, marks: list[Mark], slope: float) -> None:
+    """A dark rule on which the writing stands, so that a bare 1 is much like a comb's tooth."""
+    uniform = paper.random.uniform
+    feet = [extent([mark])[1] @ (-slope, 1) for mark in marks]
+    level = float(np.median(feet)) + uniform(-1, 1)
+    (left, _), (right, _) = extent(marks)
+    left, right = left - uniform(5, 50), right + uniform(5, 50)
+    ends = [left, level + slope * left, right, level + slope * right]
+    paper.rule(ends, uniform(0.5, 1.6), uniform(0.6, 1))
+
+
+def _cell(paper: Paper, writer: Writer, height: float) -> Layout:
+    """A cell that is itself about a character's size, cut out along its streaky borders."""
+    random, uniform = paper.random, paper.random.uniform
+    length = math.exp(uniform(math.log(10), math.log(48)))
+    width = length * uniform(0.55, 1.2)
+    left, top = round(uniform(16, 40)), round(uniform(16, 40))
+    right, bottom = left + round(width), top + round(length)
+    corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+    for start, end in pairwise(corners):
+        if random.random() < 0.55:
+            ends = [value + random.gauss(0, 0.3) for value in (*start, *end)]
+            paper.rule(ends, uniform(0.8, 1 + length / 8), uniform(0.4, 1))
+    for x in [uniform(left, right) for _ in range(random.choice([0, 0, 2, 5]))]:
+        ends = [x, uniform(top - length, bottom), x, uniform(top, bottom + length)]
+        paper.rule(ends, uniform(0.5, 2), uniform(0.05, 0.25))
+    if random.random() < 0.35:
+        return [], (left, top, right, bottom)
+    marks, size = writer.write(random.choice("0123456789")), length * uniform(0.3, 0.7)
+    middle = np.array([left + width * uniform(0.35, 0.65), top + length * uniform(0.3, 0.7)])
+    shift = middle - size * middle_of(marks)
+    return [[mark.moved(size * np.eye(2), shift) for mark in marks]], (left, top, right, bottom)
+
+
+def _close_up(paper: Paper, writer: Writer, height: float) -> Layout:
+    """One digit that nearly fills its picture. Its long strokes are no cell's borders."""
+    uniform = paper.random.uniform
+    marks, size = writer.write(paper.random.choice("0111234456778999")), uniform(11, 25)
+    start, end = extent(marks)
+    scale = size / (end - start)[1]
+    marks = [mark.moved(scale * np.eye(2), SIDE / 2 - scale * (start + end) / 2) for mark in marks]
+    (left, top), (right, bottom) = extent(marks)
+    across = [size * uniform(0.1, 0.6) for _ in range(2)]
+    down = [size * uniform(0.02, 0.3) for _ in range(2)]
+    return [marks], (left - across[0], top - down[0], right + across[1], bottom + down[1])
+
+
+def _empty_fields(paper: Paper, writer: Writer, height: float) -> Layout:
+    """A row of boxes or a comb that nobody has filled in, as high as a character might be."""
+    random, uniform = paper.random, paper.random.uniform
+    down, is_comb = uniform(8, 30), random.random() < 0.5
+    across = down * (uniform(0.8, 3) if is_comb else uniform(0.6, 1.3))
+    xs = uniform(-10, 30) + across * np.arange(random.randint(3, 8))
+    top, tilt = uniform(20, 50), random.gauss(0, 0.03)
+    strokes = [[(x, top), (x, top + down)] for x in xs]
+    strokes += [[(xs[0], y), (xs[-1], y)] for y in [top + down, top][: 1 if is_comb else 2]]
+    width, shade = uniform(0.4, 1.6), uniform(0.4, 1)
+    for ends in np.array(strokes) @ np.array([[1, tilt], [-tilt, 1]]):
+        paper.rule(ends.ravel().tolist(), width, shade)
+    return [], WHOLE
 
 
 def _cut_out(paper: Paper, writer: Writer, height: float) -> Layout:

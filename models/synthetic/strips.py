@@ -4,7 +4,10 @@ from itertools import pairwise
 from random import Random
 
 import numpy as np
+from PIL import Image
 
+from ..images import Images
+from ..pictures.framing import resize
 from ..reading.networks import OUTSIDE, STRIP_HEIGHT, TEXT_HEIGHT
 from ..reading.tapes import Strip
 from .glyphs import Glyphs
@@ -13,6 +16,7 @@ from .writer import Mark, Writer, extent, middle_of
 
 WIDEST = 248
 EMPTY_SHARE = 0.03
+COARSE_SHARE = 0.12
 
 
 def strip(sources: dict[str, Glyphs], random: Random) -> Strip:
@@ -36,6 +40,8 @@ def strip(sources: dict[str, Glyphs], random: Random) -> Strip:
             (left, top), (right, bottom), room = *extent(marks), random.uniform(4, 10)
             paper.ring([left - room - 3, top - room, right + room + 3, bottom + room], pen)
     ink = paper.finished()
+    if random.random() < COARSE_SHARE:
+        ink = _coarsened(ink, random.uniform(0.4, 0.85))
     ink /= max(float(ink.max()), 0.3)
     if random.random() < 0.55:
         _crop(ink, marks, paper)
@@ -70,6 +76,9 @@ def _add_printing(paper: Paper, marks: list[Mark], pen: float) -> None:
     for level, chance in (uniform(bottom - 4, bottom + 5), 0.3), (uniform(top - 6, top + 1), 0.15):
         if random.random() < chance:
             paper.rule([0, level + gauss(0, 1), paper.width, level + gauss(0, 1)], width, shade)
+    if random.random() < 0.06:  # The writing stands on a line that is as dark as itself.
+        foot = float(np.median([extent([mark])[1][1] for mark in marks])) + uniform(-0.5, 1.5)
+        paper.rule([0, foot + gauss(0, 0.5), paper.width, foot + gauss(0, 0.5)], width, 1)
     for x in uniform(left - 20, left - 2), uniform(right + 2, right + 20):
         if random.random() < (0.15 if len(marks) < 3 else 0.03):
             paper.rule([x + gauss(0, 0.6), -1, x + gauss(0, 0.6), STRIP_HEIGHT], width, shade)
@@ -98,6 +107,12 @@ def _add_boxes(paper: Paper, marks: list[Mark], width: float, shade: float) -> N
             middle = (start + end) / 2 + random.uniform(-0.2, 0.2) * (start - end)
             for x in (middle - 1.7, middle + 1.7) if doubled and start - end > 8 else (middle,):
                 paper.rule([x, top, x, foot], width, shade)
+
+
+def _coarsened(ink: Images, scale: float) -> Images:
+    """As if the picture had had fewer pixels, and was enlarged to make the strip."""
+    small = resize(ink, np.multiply(ink.shape, scale), Image.Resampling.BOX)
+    return resize(small, np.array(ink.shape, float), Image.Resampling.BICUBIC).clip(0)
 
 
 def _crop(ink: np.ndarray, marks: list[Mark], paper: Paper) -> None:

@@ -15,7 +15,7 @@ from .glyphs import LETTERS, LOOKALIKES, SYMBOLS, Glyph, Glyphs, from_strokes
 from .unipen import Stroke
 
 # How often a writer's digits come from each source, for three kinds of writer.
-PEN = {"unipen": 0.34, "pendigits": 0.18, "styles": 0.2, "cursive": 0.28}
+PEN = {"unipen": 0.31, "pendigits": 0.15, "styles": 0.18, "cursive": 0.36}
 HANDS = [PEN, {"mnist": 1.0}, {"type": 1.0}]
 HAND_SHARES = [0.81, 0.14, 0.05]
 
@@ -71,7 +71,7 @@ class Writer:
         tight, usual, wide = (-0.13, 0.1), (0.05, 0.35), (0.3, 0.9)
         self.gap = random.uniform(*random.choices([tight, usual, wide], [3.5, 5.5, 1])[0])
         self.joins = random.choices([0, 0.25, 0.9], [6, 2.5, 1.5])[0] if self.hand is PEN else 0
-        self.zero_height = random.choice([1, 1, random.uniform(0.42, 1)])
+        self.zero_height = random.choice([1, 1, random.uniform(0.35, 1)])
         self.habits: dict[str, Glyph] = {}
 
     def text(self) -> str:
@@ -103,14 +103,18 @@ class Writer:
             gap = self.gap + random.gauss(0, 0.06)
             if not character.isdigit() or (marks and not marks[-1].character.isdigit()):
                 gap = max(gap, random.uniform(-0.08 if character in ".,/" else 0.08, 0.3))
-            elif right - left < 0.25 or (marks and marks[-1].character == "1"):
+            elif marks and marks[-1].character in "2457" and gap < 0.1 and random.random() < 0.3:
+                gap -= random.uniform(0.05, 0.2)  # It is tucked under or over that digit's bar.
+            if character.isdigit() and (
+                right - left < 0.25 or (marks and marks[-1].character == "1")
+            ):
                 gap = max(gap, random.uniform(0.1, 0.3))  # A bare 1 would vanish in its neighbour.
             group = [mark.moved(np.eye(2), (x + gap - left, 0)) for mark in group]
             if marks and (marks[-1].character + character).isdigit():
                 marks += self._ligature(marks[-1], group[0])
             marks += group
             x += gap + right - left
-        if text.isdigit() and len(text) > 1 and random.random() < 0.025:
+        if text.isdigit() and len(text) > 1 and random.random() < 0.02:
             marks = self._struck_out(marks)
         rise = random.gauss(0, 0.25 if random.random() < 0.08 else 0.04)
         return [self._leaning(mark, rise) for mark in marks]
@@ -173,7 +177,8 @@ class Writer:
             length, level = uniform(0.3, 0.8 if sign == "=" else 1.3), uniform(0.35, 0.85)
             dash = np.array([(0, level), (length, level + length * random.gauss(-0.04, 0.1))])
             if sign == "=":
-                return Mark(OTHER, _joined([dash, dash - (0, uniform(0.2, 0.35))]))
+                dash *= (uniform(0.4, 1), 1)
+                return Mark(OTHER, _joined([dash, dash - (-uniform(0, 0.15), uniform(0.2, 0.4))]))
             return Mark(sign, _joined([dash]))
         source = "unipen" if sign in "()+" and random.random() < 0.6 else "styles"
         glyph = self._glyph(source, sign)
@@ -195,7 +200,8 @@ class Writer:
         if kind == "F":
             return self._fraction()
         if kind == "S":
-            return [self._placed(OTHER, self._scribble(), 0, 1)]
+            width = random.choice([1, 1, random.uniform(1, 2.5)])
+            return [self._placed(OTHER, self._scribble(), 0, 1, width)]
         if kind == "R":
             glyph = self._glyph("unipen", random.choice("234579"))
             turn = random.choice([1, -1]) * np.array([[0, 1], [-1, 0]])

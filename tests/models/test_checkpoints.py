@@ -14,7 +14,7 @@ import pytest
 from minigrad_models import cli
 from minigrad_models.datasets import load_small_digits
 from minigrad_models.saved import CHECKPOINT, load_model
-from minigrad_models.training import checkpoints, curves, run_folder
+from minigrad_models.training import checkpoints, run_folder
 from minigrad_models.training.loop import Training
 from training_runs import complaint, files, metrics, train, weights, write_digits
 
@@ -224,7 +224,6 @@ def test_an_old_run_stays_whole_until_its_replacement_has_finished():
 
 @pytest.mark.parametrize("changes", range(7))
 def test_a_folder_holds_one_run_wherever_the_replacing_stops(changes, monkeypatch):
-    monkeypatch.setattr(curves, "draw_curves", lambda history, title: title.encode())
     train(*TINY, "--out", "run")
     stop_after(1, *TINY, "--seed", 5, "--out", "run", "--overwrite")
     done = []

@@ -5,11 +5,13 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 
 import numpy as np
 import pytest
 from datafiles import digit_picture
+from firefox import firefox
 from minigrad_models import draw
 from minigrad_models.errors import InputError
 from minigrad_models.predict import predict
@@ -94,7 +96,10 @@ def test_a_port_in_use(server):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_the_command_prints_its_address_and_stops_quietly():
-    command = [sys.executable, "-m", "minigrad_models", "draw", "--no-browser"]
+    # A shell that runs the tests in the background has them ignore SIGINT, and their children too.
+    code = "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    code += "runpy.run_module('minigrad_models', run_name='__main__')"
+    command = [sys.executable, "-c", code, "draw", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         first = process.stdout.readline()
         process.send_signal(signal.SIGINT)
@@ -152,19 +157,51 @@ def test_drawing_with_a_mouse(server, browser):
     assert all(url.startswith(server.url) for url in requests)
 
 
-def test_drawing_with_a_finger_on_a_small_screen(server, browser):
-    phone = browser.new_context(viewport={"width": 360, "height": 700}, has_touch=True)
-    page = phone.new_page()
-    page.goto(server.url)
-    screen = phone.new_cdp_session(page)
-    first, *rest = on_pad(page, SEVEN)
-    touches = [("touchStart", [first]), *(("touchMove", [at]) for at in rest), ("touchEnd", [])]
-    for kind, points in touches:
-        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-    assert verdict(page) == "Read as 7"
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.click("#clear")
-    assert verdict(page) == "No digit yet"
+def touch(screen, points, start):
+    """A finger's stroke that reaches a point every 8 ms, however busy the machine is."""
+    first, *rest = points
+    events = [("touchStart", [first]), *(("touchMove", [at]) for at in rest), ("touchEnd", [])]
+    for index, (kind, fingers) in enumerate(events):
+        event = {"type": kind, "touchPoints": fingers, "timestamp": start + 0.008 * index}
+        screen.send("Input.dispatchTouchEvent", event)
+
+
+def test_drawing_with_a_finger_and_tapping_clear_straight_after_a_flick(server, browser):
+    size = {"width": 360, "height": 700}
+    with browser.new_context(viewport=size, has_touch=True, is_mobile=True) as phone:
+        page = phone.new_page()
+        page.goto(server.url)
+        screen = phone.new_cdp_session(page)
+        touch(screen, on_pad(page, SEVEN), time.time())
+        assert verdict(page) == "Read as 7"
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+        clear = page.locator("#clear").bounding_box()
+        flick = on_pad(page, [(0.8, y) for y in np.linspace(0.1, 0.9, 6)])
+        touch(screen, flick, start := time.time())
+        touch(screen, [{"x": clear["x"] + 10, "y": clear["y"] + 10}], start + 0.1)
+        page.wait_for_selector("text=No digit yet", timeout=10_000)
+        assert painted_pixels(page, "#pad") == 0
+
+
+def test_drawing_in_firefox(server):
+    with firefox() as tab:
+        tab.goto(server.url, (1100, 800))
+
+        def answer():
+            tab.browser.timeout.implicit = 60  # Seconds that a search waits for its element.
+            return tab.text("body[aria-busy=false] #verdict")
+
+        tab.stroke("#pad", [(0.1, 0.3), (0.4, 0.3), (0.2, 0.7)], "mouse")
+        tab.stroke("#pad", [(0.42, 0.69)], "mouse")
+        tab.stroke("#pad", [(0.6, 0.3), (0.9, 0.3), (0.7, 0.7)], "touch")
+        assert (answer(), tab.text(".winner span")) == ("Read as 7.7", "7")
+        tab.click("#clear")
+        assert answer() == "No digit yet"
+        tab.click("#undo")
+        assert answer() == "Read as 7.7"
+        # The page's security policy forbids the `eval` that `tab.errors` uses.
+        assert tab.browser.execute_script("return window.errors", sandbox=None) == []
 
 
 @pytest.fixture
@@ -209,7 +246,7 @@ def test_digits_that_touch(page):
     stroke(page, [(0.15, 0.3), (0.5, 0.3), (0.28, 0.7)])
     turn = np.linspace(0, 2 * np.pi, 24)
     stroke(page, zip(0.56 + 0.13 * np.sin(turn), 0.5 - 0.2 * np.cos(turn)))
-    assert verdict(page).replace("?", "").endswith(" 70")
+    assert verdict(page).endswith(" 70")
 
 
 def test_a_letter_is_not_sure(page):

@@ -11,6 +11,8 @@ from minigrad_models.evaluate.command import unseen_part
 from minigrad_models.saved import load_model
 from PIL import Image
 
+pytestmark = pytest.mark.usefixtures("each_picture_framed_once")
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ from minigrad_models.saved import load_model
 from PIL import Image
 from scenes import placed
 
+pytestmark = pytest.mark.usefixtures("each_picture_framed_once")
 picture = cache(digit_picture)
 
 

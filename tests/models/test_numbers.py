@@ -1,14 +1,22 @@
 """Pictures of several digits, of digits among printed lines, and of things that are no digit."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 from handwriting import inked
 from minigrad_models.penmanship import drawn, written
+from minigrad_models.pictures.ink import find_ink
 from minigrad_models.pictures.windows import greatest, least
 from minigrad_models.predict import predict
 from minigrad_models.reading import detection
+from minigrad_models.reading import page as pages
+from minigrad_models.reading.model import shipped_reader
+from minigrad_models.reading.networks import ALPHABET, run
+from minigrad_models.reading.overlooked import lone_drawing
+from minigrad_models.reading.second_opinions import ask_for_second_opinions
+from minigrad_models.reading.strips import cut
 from minigrad_models.saved import load_model
 from PIL import Image, ImageChops, ImageDraw
 from scenes import as_picture
@@ -115,7 +123,7 @@ CASES = {
         ),
     ),
     "a comb": ("90210", with_lines(page("90210"), *COMB)),
-    "on a line": ("2754", with_lines(page("2754"), [5, 103, 330, 103])),
+    "on a line": ("2751", with_lines(page("2751"), [5, 103, 330, 103])),
     "ruled": (
         "3061\n4297",
         with_lines(page("3061\n4297", (420, 240), ink="navy"), *RULES, colour="#89b"),
@@ -133,13 +141,109 @@ def test_every_digit_is_read_in_order(case, camera):
     text, picture = CASES[case]
     reading = read(photographed(picture) if camera else picture)
     assert (reading.text, reading.digit) == (text, None)
-    assert case in ("touching", "a comb", "brackets") or not reading.unsure
+    assert case in ("touching", "brackets") or not reading.unsure
 
 
-def test_a_bare_1_that_stands_on_a_line_is_not_dropped_in_silence():
+@pytest.mark.parametrize("camera", [False, True])
+@pytest.mark.parametrize("text", ["1", "51", "105", "211", "2751"])
+def test_a_bare_1_that_stands_on_a_line_is_not_dropped_in_silence(text, camera):
     """It looks like the tooth of a comb."""
-    reading = read(photographed(with_lines(page("2751"), [5, 103, 330, 103])))
-    assert reading.text == "2751" or reading.unsure
+    picture = with_lines(page(text, (340, 140)), [5, 102, 330, 102])
+    reading = read(photographed(picture) if camera else picture)
+    assert len(reading.digits) == len(text)
+    assert reading.text == text or reading.unsure
+
+
+def train_doodle(picture, left, top):
+    """Wide, low and mostly straight, as no character is."""
+    outline = np.add(box(0, 0, 100, 20), [left, top] * 5).tolist()
+    wheels = ([left + x, top + 20, left + x, top + 30] for x in (20, 50, 80))
+    return with_lines(picture, outline, *wheels, width=9)
+
+
+def scrawl(picture, left, top):
+    """A word in joined writing."""
+    x = np.arange(0, 280, 4)
+    path = np.c_[left + x + 9 * np.cos(x / 4), top + 14 * np.sin(x / 4)]
+    return with_lines(picture, path.ravel().tolist(), width=4)
+
+
+@pytest.fixture
+def seen_by_no_network(monkeypatch):
+    """Hide from both networks all but the top left 200x110 pixels, as if they missed it."""
+
+    def hidden(contrast):
+        visible = np.zeros_like(contrast)
+        visible[:110, :200] = contrast[:110, :200]
+        return visible
+
+    monkeypatch.setattr(pages, "detect", lambda ink, net: detection.detect(hidden(ink), net))
+    monkeypatch.setattr(pages, "cut", lambda ink, *rest: cut(hidden(ink), *rest))
+
+
+TABLE = [box(10 + 190 * k, 20 + 95 * n, 200 + 190 * k, 115 + 95 * n) for k, n in np.ndindex(2, 2)]
+SMALL = (400, 240)  # So that the ink has the picture's own scale.
+MISSED = {
+    "a digit": ("42 ?", page("42  7", SMALL)),
+    "a doodle": ("42 ?", train_doodle(page("42", SMALL), 250, 55)),
+    "a word below": ("42\n?", scrawl(page("42", SMALL), 50, 180)),
+    "a large drawing": (
+        "42\n?",
+        ImageChops.darker(page("42", SMALL), page("8", SMALL, start=(300, 112), height=115)),
+    ),
+    "a long stem": ("42\n?", with_lines(page("42", SMALL), [150, 115, 150, 232], width=4)),
+    "in a cell": ("42\t\n\t?", with_lines(page("42\n    7", SMALL, line=95), *TABLE)),
+    "alone": ("?", train_doodle(page("", SMALL), 250, 150)),
+    "a dash alone": ("?", with_lines(page("", SMALL), [250, 150, 300, 152], width=6)),
+    "a faint word alone": (
+        "?",
+        Image.blend(scrawl(page("", SMALL), 50, 180), page("", SMALL), 0.7),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", MISSED)
+def test_writing_that_both_networks_miss_is_a_question_mark(case, seen_by_no_network):
+    text, picture = MISSED[case]
+    reading = read(picture)
+    rows = ("\t".join(cell.spelled(doubts=True) for cell in row) for row in reading.rows)
+    assert "\n".join(rows) == text
+
+
+def test_a_drawing_that_fills_its_picture_is_found():
+    assert len(lone_drawing(find_ink(train_doodle(page("", (104, 34)), 2, 2)).contrast)) == 1
+
+
+def test_a_small_0_beside_a_large_digit_is_not_dropped():
+    picture = ImageChops.darker(
+        page("5", (200, 140)), page("0", (200, 140), start=(85, 70), height=29)
+    )
+    assert read(picture).text == "50"
+
+
+@pytest.mark.parametrize(
+    ("gap", "confidence", "expected"), [(30, 0.5, "7"), (5, 0.5, "4"), (30, 0.99, "4")]
+)
+def test_the_classifier_is_asked_about_a_doubtful_digit_that_stands_apart(
+    gap, confidence, expected
+):
+    ink, (((line,),),) = pages.read_page(page("72", (200, 140)), shipped_reader())
+    mistaken = np.zeros(len(ALPHABET))
+    mistaken[[4, 7]] = confidence, 0.9 * (1 - confidence)
+    beside = line[0].box + np.array([1, 0, 1, 0]) * (np.ptp(line[0].box[::2]) + gap)
+    line = [replace(line[0], text="4", probabilities=mistaken), replace(line[1], box=beside)]
+    ask_for_second_opinions([line], ink, MODEL)
+    assert line[0].text == expected
+
+
+def test_small_writing_is_found_beside_large_characters_which_are_not_searched_again(monkeypatch):
+    searched = []
+    monkeypatch.setattr(detection, "run", lambda net, x: searched.append(x.size) or run(net, x))
+    large = page("85", (400, 300), (140, 0), (100, 20), height=190, pen=12)
+    assert read(large).text == "85"
+    assert sum(searched) < 400 * 300
+    small = page("2043", (400, 300), (16, 0), (310, 260), height=14, pen=2)
+    assert read(ImageChops.darker(large, small)).text == "85\n2043"
 
 
 def circled(picture):
@@ -198,6 +302,16 @@ def test_a_letter_among_digits_is_not_dropped():
 def test_an_empty_form_or_cell_is_blank():
     assert read(with_lines(page("", (330, 230)), *GRID)).lines == ()
     assert read(with_lines(page("", (110, 140)), *BORDERS)).lines == ()
+    assert read(with_lines(page("", (340, 140)), [5, 102, 330, 102])).lines == ()
+
+
+@pytest.mark.parametrize(
+    "lines", [GRID, COMB, BORDERS, RULES, [box(20, 25, 90, 115)]], ids=range(5)
+)
+def test_a_forms_own_lines_are_no_drawing(lines):
+    size = (110, 140) if lines is BORDERS else (420, 240)
+    picture = photographed(with_lines(page("", size), *lines))
+    assert not len(lone_drawing(find_ink(picture).contrast))
 
 
 def test_a_tilted_table_keeps_its_shape_between_the_lines_around_it():

@@ -2,7 +2,6 @@
 
 import io
 from functools import cache
-from itertools import cycle
 
 import numpy as np
 import pytest
@@ -123,7 +122,8 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize(("kind", "digit"), list(zip(KINDS, cycle([0, 4, 7]))))
+@pytest.mark.parametrize("digit", [0, 4, 7])
+@pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_picture_gives_the_clean_image(kind, digit):
     assert likeness(seen(KINDS[kind](digit)), digit) > 0.85
 

@@ -35,6 +35,11 @@ SETTINGS = replace(RECIPES["digits"].settings, epochs=2, widths=(8,))
 
 
 @pytest.fixture(scope="module")
+def one_blas_thread():
+    """No limit is set from outside here, since the tests check that a sweep sets its own."""
+
+
+@pytest.fixture(scope="module")
 def data(tmp_path_factory):
     file = tmp_path_factory.mktemp("data") / "my digits.npz"
     write_digits(file)

@@ -29,7 +29,7 @@ def trained(tmp_path_factory):
     return folder
 
 
-def test_a_run_shows_and_writes_its_results(capsys):
+def test_a_run_shows_and_writes_its_results(capsys, real_curves):
     assert train("--epochs", 4) == 0
     folder, shown = Path("runs/digits"), capsys.readouterr()
     result, digits = metrics(folder), load_small_digits(0)

@@ -39,7 +39,7 @@ def write_numbers(count, label=lambda text: text):
     Path("mine/labels.csv").write_text("\n".join(rows))
 
 
-def test_the_model_learns_what_the_texts_say(capsys):
+def test_the_model_learns_what_the_texts_say(capsys, real_curves):
     """Here a 7 is called a 1, which the shipped model cannot know."""
     write_numbers(8, lambda text: text.replace("7", "1"))
     assert train("--data", "mine", *QUICK, "--epochs", 12, "--lr", 0.003, "--out", "run") == 0

@@ -6,12 +6,15 @@ from random import Random
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from minigrad_models import train_reader
 from minigrad_models.images import as_bytes
 from minigrad_models.penmanship import generate
 from minigrad_models.reading.decoding import decode
 from minigrad_models.reading.model import shipped_reader
 from minigrad_models.reading.networks import ALPHABET, BLANK, run
+from minigrad_models.reading.tapes import Strip, pack
 from minigrad_models.saved import load_model
 from minigrad_models.ship import ship
 from minigrad_models.strokes import DIGIT_STYLES, OTHER_STYLES, SIGN_STYLES
@@ -21,6 +24,7 @@ from minigrad_models.synthetic.strips import strip
 from minigrad_models.synthetic.unipen import characters_in
 
 import minigrad
+from minigrad.ops.backend import numpy_only
 
 
 def unipen_text(styles):
@@ -74,7 +78,7 @@ def test_the_shipped_networks_agree_with_the_labels_of_generated_examples(source
     texts = ["".join(ALPHABET[it.probabilities.argmax()] for it in each) for each in read]
     assert np.mean([text == each.text for text, each in zip(texts, strips)]) > 0.65
 
-    images, targets = map(np.stack, zip(*(scene(sources, random) for _ in range(30))))
+    images, targets = map(np.stack, zip(*(scene(sources, random) for _ in range(100))))
     maps, is_middle = run(reader.detector, images), targets[:, 0] == 1
     assert (
         np.mean(maps[:, 0][is_middle] > 0)
@@ -99,6 +103,35 @@ def test_the_command_writes_a_model_that_can_be_shipped(folder, tmp_path, monkey
         np.testing.assert_allclose(shipped[name], values, rtol=1e-3, atol=1e-7, strict=True)
 
 
+@given(
+    st.lists(st.tuples(st.integers(2, 40), st.integers(0, 9)), min_size=1, max_size=12),
+    st.integers(1, 3),
+)
+def test_every_strip_and_its_text_is_on_a_tape(sizes, count):
+    """Also when the tapes that were asked for are too few, or too short for a strip or its text."""
+    strips = [
+        Strip(np.full((32, 4 * frames), number + 1, np.float32), ALPHABET[number] * characters)
+        for number, (frames, characters) in enumerate(sizes)
+    ]
+    tapes, labels, lengths, _ = pack(strips, count, 64)
+    assert len(tapes) >= count
+    for number, each in enumerate(strips):
+        (row,) = np.flatnonzero((tapes == number + 1).any(axis=(1, 2)))
+        assert (tapes[row] == number + 1).sum() == each.ink.size
+        assert (labels[row, : lengths[row]] == number).sum() == len(each.text)
+    for tape, row, length in zip(tapes, labels, lengths):
+        written = [int(shade) - 1 for shade, _ in groupby(tape[0]) if shade > 0]
+        assert row[:length].tolist() == [it for it in written for _ in strips[it].text]
+
+
+def test_reading_without_gradients_gives_the_same_scores():
+    strips = np.random.default_rng(0).random((2, 32, 40), np.float32)
+    for network in shipped_reader().children():
+        with numpy_only():
+            plain = network(minigrad.tensor(strips)).detach()
+        np.testing.assert_allclose(run(network, strips), plain, atol=1e-3)
+
+
 def test_a_characters_probabilities_are_those_of_all_paths_that_spell_it():
     frames = np.zeros((4, BLANK + 1))
     frames[:, [3, 8, BLANK]] = [[0.1, 0.1, 0.8], [0.6, 0.3, 0.1], [0.5, 0.1, 0.4], [0.1, 0.3, 0.6]]
@@ -109,3 +142,12 @@ def test_a_characters_probabilities_are_those_of_all_paths_that_spell_it():
     ((frame, probabilities),) = decode(frames)
     assert frame == 1
     np.testing.assert_allclose(probabilities, expected)
+
+
+@pytest.mark.parametrize(("path", "text"), [("7?_0", "70"), ("7_?_0", "7?0"), ("_?_", "?")])
+def test_other_writing_needs_room_of_its_own_or_it_is_doubt_of_a_digit(path, text):
+    frames = np.full((len(path), BLANK + 1), 0.01 / BLANK)
+    frames[range(len(path)), [(ALPHABET + "_").index(it) for it in path]] = 0.99
+    read = [each.probabilities for each in decode(frames)]
+    assert "".join(ALPHABET[it.argmax()] for it in read) == text
+    assert ("?" in text) or min(it.max() for it in read) < 0.5
