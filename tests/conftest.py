@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
@@ -15,3 +16,9 @@ settings.register_profile("thorough", settings.get_profile("quick"), max_example
 settings.load_profile("quick")
 
 os.environ["MINIGRAD_CACHE"] = ""  # No test reads or fills the user's cache of machine code.
+
+
+def pytest_collection_finish():
+    """Spare each later garbage collection the many objects of PyTorch and the other imports."""
+    gc.collect()
+    gc.freeze()
