@@ -15,7 +15,7 @@ from ..api.operands import setting
 from ..api.rule_docs import with_rule
 from ..api.user_frames import warn_user
 from ..core.dtypes import float16
-from ..core.extension import array_of
+from ..core.extension import array_of, mode
 from ..ops import losses as ops
 from ..ops import pointwise, reductions
 from ..ops.primitives import require
@@ -48,11 +48,11 @@ def warn_if_swapped(name: str, input: Tensor, target: Tensor) -> None:
 
     The shapes are equal, so nothing else would tell, and the loss would be a wrong one.
     """
-    if not target.requires_grad or input.requires_grad:
+    # Under `compile` or `vmap`, the values are not at hand.
+    if not target.requires_grad or input.requires_grad or mode.trace is not None:
         return
     values = array_of(input)
-    # Under `compile` or `vmap`, the values are not at hand.
-    if type(values) is np.ndarray and values.any() and np.isin(values, (0, 1)).all():
+    if values.any() and np.isin(values, (0, 1)).all():
         warn_user(
             f"{name} got a prediction of only zeros and ones, and a target that has a gradient. "
             f"{swap_advice(name)}"

@@ -11,7 +11,7 @@ from typing import IO, TypeAlias
 import numpy as np
 
 from ..api import Tensor
-from ..core.extension import array_of
+from ..core.extension import array_of, mode
 from ..ops.primitives import Array
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -62,9 +62,8 @@ def values_of(value: Tensor | Array) -> Array:
     """The ndarray of a tensor, or the array itself. It is not a copy, and is only to be read."""
     if not isinstance(value, Tensor):
         return np.asarray(value)
-    array = array_of(value)
     # Under `compile` or `vmap` a tensor has no values yet, and `numpy` says so.
-    return array if type(array) is np.ndarray else value.numpy(force=True)
+    return np.asarray(array_of(value)) if mode.trace is None else value.numpy(force=True)
 
 
 def bytes_of(array: Array) -> memoryview:

@@ -136,7 +136,7 @@ def test_a_rule_that_fails_only_on_a_batch_is_told_so():
 
     of_a_vector = Op("softmax", softmax, x=lambda g, out: out * (g - np.sum(g * out)))
     with pytest.raises(GradcheckError, match=r"passes on the shapes \(n\) alone. A batch"):
-        check_op(of_a_vector, shapes="(n)", examples=15)
+        check_op(of_a_vector, shapes="(n)", examples=50)
     assert check_op(of_a_vector, shapes=[(3,)], examples=3)
     with pytest.raises(GradcheckError) as caught:
         check_op(Op("softmax", softmax, x=lambda g: g), shapes="(n)", examples=5)

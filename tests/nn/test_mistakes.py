@@ -216,6 +216,14 @@ def test_swapped_arguments_of_one_shape_get_a_warning(loss):
     loss(output.detach(), output)  # A learned target is no mistake.
 
 
+@pytest.mark.parametrize("loss", [F.cross_entropy, F.binary_cross_entropy_with_logits, F.kl_div])
+def test_a_loss_with_a_learned_target_still_compiles_and_maps(loss):
+    x, target = minigrad.rand(2, 3, 3), minigrad.rand(2, 3, 3, requires_grad=True)
+    for function in loss, minigrad.vmap(loss):
+        with minigrad.no_grad():
+            assert minigrad.compile(function)(x, target).allclose(function(x, target), atol=1e-6)
+
+
 def test_an_argmax_in_place_of_the_scores():
     with pytest.raises(ShapeError, match="not its argmax"):
         F.cross_entropy(ones(4, 3).argmax(1), ones(4).long())

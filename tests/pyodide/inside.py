@@ -37,5 +37,7 @@ def main(arguments):
     print(f"Python {sys.version.split()[0]} on {sys.platform}, with NumPy {np.__version__}")
     options = ["-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider", "-p", "no:faulthandler"]
     options += ["--capture=sys", "-W", "ignore::minigrad.EagerWarning"]  # There is no compiler.
+    # In Pyodide, Hypothesis takes its own generator for one that is about to be freed.
+    options += ["-W", "ignore:It looks like `register_random`"]
     options += ["-k", " and ".join(f"not {word}" for word in LEFT_OUT)]
     return int(pytest.main([*options, *arguments], [SkipForWhatIsMissing()]))
