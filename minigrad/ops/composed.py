@@ -56,6 +56,11 @@ def tan(x: Array) -> Array:
     return np.sin(x) / np.cos(x)
 
 
+def _is_steep(x: Array) -> Array:
+    """Where exp(-|x|) is too small to count, which is well before exp(|x|) overflows."""
+    return abs(x) > math.log(np.finfo(x.dtype).max) / 2
+
+
 def _half_exp(x: Array) -> Array:
     """exp(|x|) / 2, which may be finite where the exponential itself is not."""
     root = np.exp(abs(x) / 2)
@@ -64,12 +69,12 @@ def _half_exp(x: Array) -> Array:
 
 @composes(np.sinh)
 def sinh(x: Array) -> Array:
-    return np.where(abs(x) > 40, np.sign(x) * _half_exp(x), (np.expm1(x) - np.expm1(-x)) / 2)
+    return np.where(_is_steep(x), np.sign(x) * _half_exp(x), (np.expm1(x) - np.expm1(-x)) / 2)
 
 
 @composes(np.cosh)
 def cosh(x: Array) -> Array:
-    return np.where(abs(x) > 40, _half_exp(x), (np.exp(x) + np.exp(-x)) / 2)
+    return np.where(_is_steep(x), _half_exp(x), (np.exp(x) + np.exp(-x)) / 2)
 
 
 @composes(np.arcsinh)

@@ -32,7 +32,7 @@ from ..reading.tapes import GAP, Strip, pack
 from ..recipe import Settings
 from .loop import BaseTraining
 
-# With many more epochs, the recogniser learns a data set's wrong labels by heart, and gains nothing.
+# With many more epochs, the recogniser only learns a data set's wrong labels by heart.
 SETTINGS = Settings(epochs=12, batch_size=16, learning_rate=0.001, optimizer="adamw", widths=())
 SPARE_ROWS = 6  # Above and below a training strip, for its distortions to bring into view.
 WIDEST = 2048  # Pixels of a strip, which is about a hundred digits.

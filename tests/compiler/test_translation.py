@@ -212,3 +212,12 @@ def test_composed_functions_at_the_ends_of_their_range():
 def test_overlapping_windows_of_booleans_do_not_cancel():
     fold = minigrad.nn.Fold((1, 4), (1, 2))
     assert_compiles(fold, minigrad.ones(1, 2, 3, dtype=minigrad.bool))
+
+
+@pytest.mark.parametrize("name", ["sinh", "cosh"])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_hyperbolic_function_is_finite_up_to_the_largest_number(name, dtype):
+    x = (np.linspace(-1, 1, 41) * (np.log(float(np.finfo(dtype).max)) + 0.6)).astype(dtype)
+    compiled = minigrad.compile(lambda x: getattr(x, name)(), fullgraph=True)
+    expected = getattr(np, name)(x)
+    np.testing.assert_allclose(compiled(minigrad.tensor(x)), expected, 8 * np.finfo(dtype).eps)
