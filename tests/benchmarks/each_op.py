@@ -53,10 +53,11 @@ OTHERS = """
     F.grid_sample(c, c[:, :2].movedim(1, -1)); F.affine_grid(c[:, 0, :2, :3], c.shape)
     F.max_unpool2d(*F.max_pool2d(c, 2, return_indices=True), 2)
     F.scaled_dot_product_attention(c, c, c); F.bilinear(x[:, :3], y[:, :3], w[0])
+    T.range(1, len(v)); F.ctc_loss(x[:, None], k[None, :2] % 3 + 1, [len(x)], [2])
     L.solve(q, q); L.solve_triangular(q, q, upper=True); L.lstsq(q, q)[0]; L.inv(q); L.det(q)
     L.cholesky(q); L.eigh(q); L.eigvalsh(q); L.qr(q); L.svdvals(q); L.matrix_rank(q); L.pinv(q)
 """
-NOT_OPS = r"_|[gs]et_|use_|is_|save|load|compile|scan|vmap|numel|.*(seed|info|_mode|shapes)"
+NOT_OPS = r"_|[gs]et_|use_|is_|are_|save|load|compile|scan|vmap|numel|.*(seed|info|_mode|shapes)"
 
 
 def listed(text):

@@ -47,7 +47,7 @@ class Multiplier:
         target, self.threads, self.workers = machine.host(), count, runtime()
         self.height, self.width = tile_shape(target, dtype)
         self.min_work = 2 * target.lanes(dtype) * sharing.CYCLES_A_THREAD  # Multiplications a part.
-        self.zeros = np.zeros(target.lanes(dtype), dtype)
+        self.zeros = np.zeros(self.width, dtype)
         self.scratch = aligned_zeros((count * scratch_size(target, dtype),), dtype)
         self.nbytes = self.scratch.nbytes
         # A call writes all of this in one go: a launch, four ndarrays' ids, and the sizes.
