@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import minigrad
-from minigrad import Tensor, optim
+from minigrad import Tensor, nn, optim
 from minigrad.ops.backend import numpy_only
 
 from ..calibration import calibrate
@@ -33,6 +33,8 @@ class Progress:
 class BaseTraining:
     """How many steps a training takes and how far it has come, whatever kind of model it fits."""
 
+    model: nn.Module
+
     def __init__(self, settings: Settings, examples: int, eager: bool) -> None:
         self.settings, self.examples, self.eager = settings, examples, eager
         self.progress = Progress()
@@ -49,9 +51,16 @@ class BaseTraining:
     def finished(self) -> bool:
         return self.progress.steps >= self.total_steps
 
+    def check_weights(self) -> None:
+        """Raise Diverged if a weight is not finite, which the last step's loss would not show."""
+        if not all(np.isfinite(x.numpy()).all() for x in self.model.state_dict().values()):
+            raise Diverged(f"the weights stopped being finite in epoch {self.epochs_done}")
+
 
 class Training(BaseTraining):
     """A model in training, with everything that decides how its training goes on."""
+
+    model: Classifier
 
     def __init__(
         self, model: Classifier, settings: Settings, data: Digits, eager: bool = False
@@ -153,11 +162,6 @@ class Training(BaseTraining):
         if (validation := self.data.validation) is not None:
             scores = self.metrics.scores(minigrad.tensor(validation.images))
             calibrate(self.model, scores, validation.labels)
-
-    def check_weights(self) -> None:
-        """Raise Diverged if a weight is not finite, which the last step's loss would not show."""
-        if not all(np.isfinite(x.numpy()).all() for x in self.model.state_dict().values()):
-            raise Diverged(f"the weights stopped being finite in epoch {self.epochs_done}")
 
     def state_dict(self) -> dict[str, Any]:
         """What decides the next step, besides the model and the progress."""

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ..calibration import fitted_temperature
 from ..datasets import texts
 from ..datasets.examples import leave_out
-from ..errors import Diverged, InputError
+from ..errors import InputError
 from ..images import Images
 from ..pictures.files import flatten
 from ..pictures.ink import find_ink
@@ -119,7 +119,9 @@ def distorted(ink: Images, rng: np.random.Generator) -> Images:
 
 
 class NumberTraining(BaseTraining):
-    """What `Training` is for a model of single digits. The detector stays as it is."""
+    """A `NumberReader` in training. Only its recogniser learns, and its detector stays as it is."""
+
+    model: NumberReader
 
     def __init__(
         self, model: NumberReader, settings: Settings, data: NumberData, eager: bool = False
@@ -183,10 +185,6 @@ class NumberTraining(BaseTraining):
                 lowest=0.5,
             )
         self.model.trained_on = np.union1d(self.model.trained_on, self.data.fingerprints)
-
-    def check_weights(self) -> None:
-        if not all(np.isfinite(x.numpy()).all() for x in self.model.state_dict().values()):
-            raise Diverged(f"the weights stopped being finite in epoch {self.epochs_done}")
 
     def state_dict(self) -> dict[str, Any]:
         return {"optimizer": self.fitting.optimizer.state_dict()}
