@@ -14,7 +14,7 @@ from ..pictures.ink import Ink
 from ..reading.digits import Box, isolate
 from ..reading.model import NumberReader, shipped_reader
 from ..reading.networks import OTHER, SIGNS
-from ..reading.page import Character, read_page
+from ..reading.page import Character, cells_in, read_page
 from ..reading.second_opinions import ask_for_second_opinions
 from ..saved import Model
 
@@ -159,10 +159,10 @@ def read_picture(
 ) -> Reading:
     """A user's model of single digits reads each digit that the shipped reader has found."""
     ink, blocks = read_page(picture, model if isinstance(model, NumberReader) else shipped_reader())
+    cells = cells_in(blocks)
     if isinstance(model, Classifier) and model.is_shipped:
-        ask_for_second_opinions([cell for b in blocks for row in b for cell in row], ink, model)
-    found = [it for block in blocks for row in block for cell in row for it in cell]
-    found = [character for character in found if character.text not in SIGNS]
+        ask_for_second_opinions(cells, ink, model)
+    found = [character for cell in cells for character in cell if character.text not in SIGNS]
     digits: Iterator[Digit]
     if isinstance(model, NumberReader) or model.is_shipped or not found:
         digits = (_as_recognised(character, ink) for character in found)

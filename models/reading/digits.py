@@ -11,7 +11,7 @@ from ..pictures.files import flatten
 from ..pictures.framing import Mask, already_framed, bounds, frame
 from ..pictures.ink import Ink, find_ink
 from ..pictures.windows import closed, greatest
-from .detection import Boxes, detect, heights, middles, region
+from .detection import NEIGHBOURS, Boxes, detect, heights, middles, region
 from .model import shipped_reader
 from .networks import SIGNS
 from .page import read_page
@@ -95,7 +95,7 @@ def _own_strokes(strokes: Mask, box: Boxes, size: float) -> Mask:
     """Those that lie mostly in the box. Of one that runs on to a neighbour, the part in the box."""
     inside, nearby = np.zeros((2, *strokes.shape), bool)
     inside[region(box, 0.06 * size)] = nearby[region(box, 0.3 * size)] = True
-    labels, count = ndimage.label(strokes, np.ones((3, 3)))
+    labels, count = ndimage.label(strokes, NEIGHBOURS)
     total, within, near = (
         np.bincount(labels[part], minlength=count + 1) for part in (strokes, inside, nearby)
     )

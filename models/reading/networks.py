@@ -14,6 +14,7 @@ from ..images import Images
 OUTSIDE = -0.25  # With it, a border along the picture's edge differs from a 1.
 
 SIGNS = ".,-+/:()"
+SMALL_SIGNS = ".,-:"  # The detector does not look for these, and leaves them to the recogniser.
 OTHER = "?"  # Any other writing.
 ALPHABET = "0123456789" + SIGNS + OTHER
 BLANK = len(ALPHABET)  # The class of a frame in which no character is read.

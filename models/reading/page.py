@@ -15,12 +15,10 @@ from .decoding import Decoded, decode
 from .detection import CERTAIN, Boxes, detect, middles
 from .layout import in_lines, in_phrases, spaces
 from .model import NumberReader
-from .networks import ALPHABET, OTHER, STRIDE
+from .networks import ALPHABET, OTHER, SMALL_SIGNS, STRIDE
 from .overlooked import Marks, is_empty_form, lone_drawing
 from .ruling import RuledCell, find_ruling, find_tables
 from .strips import Cut, cut, square_at
-
-SMALL_SIGNS = ".,-:"  # The detector does not look for these.
 
 
 @dataclass(frozen=True)
@@ -58,11 +56,16 @@ def read_page(picture: Image.Image, model: NumberReader) -> Page:
     ink = find_ink(flatten(picture))
     boxes = detect(ink.contrast, model.detector)
     blocks = _read_boxes(boxes, ink, model)
-    read = {it.text for block in blocks for row in block for cell in row for it in cell}
+    read = {character.text for cell in cells_in(blocks) for character in cell}
     # From afar, a few empty cells can pass for some character.
     if read == {OTHER} and boxes[:, 4].max() < CERTAIN and is_empty_form(ink.contrast):
         return Page(ink, [])
     return Page(ink, blocks or _read_boxes(lone_drawing(ink.contrast), ink, model))
+
+
+def cells_in(blocks: list[Grid]) -> list[Line]:
+    """Every line and every cell of a table, in reading order."""
+    return [cell for block in blocks for row in block for cell in row]
 
 
 def _read_boxes(boxes: Boxes, ink: Ink, model: NumberReader) -> list[Grid]:

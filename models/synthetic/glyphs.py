@@ -40,12 +40,16 @@ class Glyph(NamedTuple):
 Glyphs = dict[str, list[Glyph]]  # By character.
 
 
+def joined(strokes: Sequence[Stroke]) -> Glyph:
+    """One glyph of the strokes as they are, neither moved nor scaled."""
+    return Glyph(np.concatenate(strokes), tuple(np.cumsum([len(it) for it in strokes]).tolist()))
+
+
 def from_strokes(strokes: Sequence[Stroke]) -> Glyph:
     every = np.concatenate(strokes)
     width, height = np.ptp(every, axis=0)
     size = max(height, width / 3, 1e-6)
-    even = [_evenly_spaced((stroke - every.min(axis=0)) / size) for stroke in strokes]
-    return Glyph(np.concatenate(even), tuple(np.cumsum([len(it) for it in even]).tolist()))
+    return joined([_evenly_spaced((stroke - every.min(axis=0)) / size) for stroke in strokes])
 
 
 def _evenly_spaced(stroke: Stroke) -> Stroke:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..images import Images
-from ..reading.networks import BOX_UNIT, LARGEST, OUTSIDE, SMALLEST, STRIDE
+from ..reading.networks import BOX_UNIT, LARGEST, OUTSIDE, SMALL_SIGNS, SMALLEST, STRIDE
 from .glyphs import Glyphs
 from .paper import Paper
 from .writer import Mark, Writer, extent, middle_of
@@ -16,7 +16,6 @@ from .writer import Mark, Writer, extent, middle_of
 SIDE = 96
 IGNORED = -1  # In place of 0 or 1, where either answer would do.
 SLACK = 1.22  # A character this much too large or too small may be found or not.
-SMALL_SIGNS = ("", ".", ",", "-", ":")  # These are left to the recogniser.
 
 
 def scene(sources: dict[str, Glyphs], random: Random) -> tuple[Images, Images]:
@@ -247,7 +246,8 @@ def _targets(marks: list[Mark]) -> Images:
         (left, top), (right, bottom) = extent([mark])
         width, height = right - left, bottom - top
         size = max(height, width / 2)
-        if mark.character in SMALL_SIGNS or not SMALLEST / SLACK < size < LARGEST * SLACK:
+        is_sought = mark.character != "" and mark.character not in SMALL_SIGNS
+        if not (is_sought and SMALLEST / SLACK < size < LARGEST * SLACK):
             continue
         # 1 on the rim of the character's middle, which holds at least one place.
         distance = np.maximum(

@@ -8,7 +8,7 @@ from PIL import Image
 
 from ..images import Images
 from ..pictures.framing import resize
-from ..reading.networks import OUTSIDE, STRIP_HEIGHT, TEXT_HEIGHT
+from ..reading.networks import OUTSIDE, SMALL_SIGNS, STRIP_HEIGHT, TEXT_HEIGHT
 from ..reading.tapes import Strip
 from .glyphs import Glyphs
 from .paper import Paper
@@ -52,7 +52,8 @@ def strip(sources: dict[str, Glyphs], random: Random) -> Strip:
 
 def _fitted(marks: list[Mark], random: Random) -> tuple[list[Mark], float, int]:
     """The marks in pixels, the height of their digits, and the width of the strip."""
-    heights = [np.ptp(mark.glyph.points[:, 1]) for mark in marks if mark.character not in ".,-:"]
+    tall = [mark for mark in marks if mark.character and mark.character not in SMALL_SIGNS]
+    heights = [np.ptp(mark.glyph.points[:, 1]) for mark in tall]
     (left, top), (right, bottom) = extent(marks)
     least, most = random.choice([(1.2, 1.2), (0.1, 1.2), (-0.06, 0.25)])  # The margins.
     before, after = random.uniform(least, most), random.uniform(least, most + 0.2)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..reading.networks import OTHER
-from .glyphs import LETTERS, LOOKALIKES, SYMBOLS, Glyph, Glyphs, from_strokes
+from .glyphs import LETTERS, LOOKALIKES, SYMBOLS, Glyph, Glyphs, from_strokes, joined
 from .unipen import Stroke
 
 # How often a writer's digits come from each source, for three kinds of writer.
@@ -168,18 +168,17 @@ class Writer:
         random, uniform = self.random, self.random.uniform
         if sign == ".":
             level = uniform(0.8, 1.05) if random.random() < 0.85 else uniform(0.5, 0.8)
-            return Mark(sign, _joined([self._dot(level)]))
+            return Mark(sign, joined([self._dot(level)]))
         if sign == ":":
-            return Mark(
-                sign, _joined([self._dot(uniform(0.15, 0.4)), self._dot(uniform(0.65, 0.95))])
-            )
+            dots = [self._dot(uniform(0.15, 0.4)), self._dot(uniform(0.65, 0.95))]
+            return Mark(sign, joined(dots))
         if sign in "-=":
             length, level = uniform(0.3, 0.8 if sign == "=" else 1.3), uniform(0.35, 0.85)
             dash = np.array([(0, level), (length, level + length * random.gauss(-0.04, 0.1))])
             if sign == "=":
                 dash *= (uniform(0.4, 1), 1)
-                return Mark(OTHER, _joined([dash, dash - (-uniform(0, 0.15), uniform(0.2, 0.4))]))
-            return Mark(sign, _joined([dash]))
+                return Mark(OTHER, joined([dash, dash - (-uniform(0, 0.15), uniform(0.2, 0.4))]))
+            return Mark(sign, joined([dash]))
         source = "unipen" if sign in "()+" and random.random() < 0.6 else "styles"
         glyph = self._glyph(source, sign)
         if sign == ",":
@@ -269,7 +268,7 @@ class Writer:
             return []
         start, end = before.glyph.points[-1], after.glyph.points[0]
         middle = (start + end) / 2 + (0, self.random.gauss(0.04, 0.06))
-        return [Mark("", _joined([np.array([start, middle, end])]))]
+        return [Mark("", joined([np.array([start, middle, end])]))]
 
     def _struck_out(self, marks: list[Mark]) -> list[Mark]:
         uniform = self.random.uniform
@@ -279,7 +278,7 @@ class Writer:
             for y in [uniform(0.3, 0.7) for _ in range(self.random.choice([1, 1, 2, 3]))]
         ]
         unread = [mark._replace(character=OTHER if mark.character else "") for mark in marks]
-        return [*unread, Mark("", _joined(strokes))]
+        return [*unread, Mark("", joined(strokes))]
 
 
 def _hurried(glyph: Glyph, random: Random) -> Glyph:
@@ -293,8 +292,4 @@ def _hurried(glyph: Glyph, random: Random) -> Glyph:
             stroke[0] += random.uniform(-1, 2) * (stroke[0] - stroke[1])
             stroke[-1] += random.uniform(-1, 3) * (stroke[-1] - stroke[-2])
         strokes.append(stroke)
-    return _joined(strokes)
-
-
-def _joined(strokes: Sequence[Stroke]) -> Glyph:
-    return Glyph(np.concatenate(strokes), tuple(np.cumsum([len(it) for it in strokes]).tolist()))
+    return joined(strokes)

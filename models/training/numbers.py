@@ -82,9 +82,13 @@ def _examples(
             ink = cut(page.contrast, line, whole(page), every, STRIP_HEIGHT + 2 * SPARE_ROWS).ink
             if ink.shape[1] > WIDEST:
                 raise InputError(f"{picture.file.shown}: its line is too long; cut it into parts")
-        text = "".join(it if it in ALPHABET else OTHER for it in picture.text)
-        found.append((picture.file.shown, LineExample(ink, text)))
+        found.append((picture.file.shown, LineExample(ink, _in_alphabet(picture.text))))
     return found
+
+
+def _in_alphabet(text: str) -> str:
+    """The text with OTHER for each character that the recogniser has no class for."""
+    return "".join(character if character in ALPHABET else OTHER for character in text)
 
 
 def comparer(labels: Sequence[str]) -> Callable[[str, str], bool]:
@@ -96,7 +100,7 @@ def comparer(labels: Sequence[str]) -> Callable[[str, str], bool]:
 
     def reduced(text: str) -> str:
         if has_signs:
-            return "".join(it if it in ALPHABET else OTHER for it in "".join(text.split()))
+            return _in_alphabet("".join(text.split()))
         return re.sub(r"\D", "", text)
 
     return lambda read, label: reduced(read) == reduced(label)
