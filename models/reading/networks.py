@@ -1,6 +1,5 @@
 """The reader's two networks. Both see ink as 0 to 1, and `OUTSIDE` where the picture has ended."""
 
-from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -88,9 +87,9 @@ class Recogniser(nn.Module):
     residual convolutions along the line let a frame see the characters beside it.
     """
 
-    def __init__(self, widths: Sequence[int] = (24, 48, 64, 96, 160)) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        first, second, third, fourth, features = widths
+        first, second, third, fourth, features = 24, 48, 64, 96, 160  # Channels.
         self.image_layers = nn.Sequential(
             *_convolution(1, first, kernel=5, stride=2),
             nn.Conv2d(first, second, 3, padding=1, bias=False),
