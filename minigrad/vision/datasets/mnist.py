@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import lzma
 import string
 import zipfile
 from collections.abc import Sequence
@@ -73,7 +74,7 @@ class MNIST(DownloadableDataset):
                 download(f"{self.url}{name}.gz", checksum, file.with_suffix(".gz"))
 
     def _load(self) -> None:
-        pictures, labels = map(_read, self._files())
+        pictures, labels = map(read_idx_file, self._files())
         if pictures.ndim != 3 or labels.shape != pictures.shape[:1]:
             raise DataError(
                 f"{self.raw_folder}: pictures of shape {pictures.shape} do not go with labels "
@@ -87,9 +88,10 @@ class MNIST(DownloadableDataset):
     )
 
 
-def _read(file: Path) -> Any:
+def read_idx_file(file: Path) -> Any:
+    """The array in an IDX file, which may be compressed with gzip or xz."""
     with open_data(file) as stream:
-        return read_idx(stream)
+        return read_idx(lzma.LZMAFile(stream) if file.suffix == ".xz" else stream)
 
 
 class FashionMNIST(MNIST):

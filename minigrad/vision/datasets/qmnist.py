@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import lzma
 from pathlib import Path
 from typing import Any
 
 from ...api.creation import tensor
 from ...utils.data.dataset import BatchReader
-from ..files import DataError, download, open_data, read_idx
+from ..files import DataError, download
 from ..transforms.composition import Transform
-from .mnist import MNIST
+from .mnist import MNIST, read_idx_file
 
 # Each choice of `what`: the files that it is in, and its rows of them.
 _SUBSETS = {
@@ -82,7 +81,7 @@ class QMNIST(MNIST):
                 download(self.url + name, checksum, file)
 
     def _load(self) -> None:
-        pictures, labels = map(_read, self._files())
+        pictures, labels = map(read_idx_file, self._files())
         if pictures.ndim != 3 or labels.ndim != 2 or len(labels) != len(pictures):
             raise DataError(
                 f"{self.raw_folder}: pictures of shape {pictures.shape} do not go with labels "
@@ -97,8 +96,3 @@ class QMNIST(MNIST):
 
     def _batch_reader(self) -> BatchReader | None:
         return self._reader_of(self.data, self.targets[:, 0] if self.compat else self.targets)
-
-
-def _read(file: Path) -> Any:
-    with open_data(file) as stream:
-        return read_idx(lzma.LZMAFile(stream) if file.suffix == ".xz" else stream)
