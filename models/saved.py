@@ -113,15 +113,11 @@ def unpack(contents: dict[str, Any]) -> Model:
     settings = replace(recipe.settings, widths=tuple(contents["widths"]))  # Checks their limits.
     model = recipe.build(tuple(contents["image_size"]), settings.widths)
     model.load_state_dict(contents["weights"])
-    model.seed, model.data, model.checksum = (
-        contents["seed"],
-        contents["data"],
-        contents["checksum"],
-    )
+    model.seed, model.data = contents["seed"], contents["data"]
+    model.checksum = contents["checksum"]
     if "trained_on" in contents:  # Earlier files have no such record.
-        model.trained_on, model.known_at_split = (
-            minigrad.as_tensor(contents[name]).numpy() for name in ("trained_on", "known_at_split")
-        )
+        model.trained_on = minigrad.as_tensor(contents["trained_on"]).numpy()
+        model.known_at_split = minigrad.as_tensor(contents["known_at_split"]).numpy()
     model.split = contents.get("split", FIRST_SPLIT)  # Earlier files name none.
     if model.split > LATEST_SPLIT:
         raise InputError(f"its split, in edition {model.split}, needs a newer minigrad")

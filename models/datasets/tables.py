@@ -67,9 +67,8 @@ def has_pixels(file: File) -> bool:
     try:
         with file.open() as stream:
             lines = islice(lines_of(stream), MAX_PREAMBLE)
-            return (
-                sum(1 for _ in islice(filter(_image_separator, (text for _, text in lines)), 2)) > 1
-            )
+            images = (text for _, text in lines if _image_separator(text))
+            return len(list(islice(images, 2))) == 2
     except InputError:
         return False
 

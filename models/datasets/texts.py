@@ -77,7 +77,8 @@ def split(pictures: list[Captioned], seed: int, known: Fingerprints, source: str
     tested = {picture.fingerprint for picture in given_test}
     rest = distinct([it for it in pictures if it.part == parts[0] and it.fingerprint not in tested])
     rest = [rest[at] for at in np.random.default_rng(seed).permutation(len(rest))]
-    new, count = unknown(rest, known), 0 if given_test else math.ceil(TEST_SHARE * len(rest))
+    new = unknown(rest, known)
+    count = 0 if given_test else math.ceil(TEST_SHARE * len(rest))
     test = unknown(given_test, known) if given_test else new[:count]
     validation = new[count:][: min(int(VALIDATION_SHARE * (len(rest) - count)), MOST_VALIDATED)]
     held_out = {picture.fingerprint for picture in test + validation}
@@ -115,11 +116,19 @@ def _header(listing: File) -> tuple[str, list[str]]:
     """The list's separator, and the cells of its first line in lower case."""
     with listing.open() as stream:
         _, first = next(lines_of(stream), (0, ""))
-    found = re.search(f"[{SEPARATORS.strip(' ')}]", first.partition(" ")[0]) or re.search(
-        "[\t;]", first
-    )
-    separator = found[0] if found else "," if TEXT in first.lower() and "," in first else " "
+    separator = _separator_in(first)
     return separator, cells_of(first.lower(), separator)
+
+
+def _separator_in(line: str) -> str:
+    """The separator of a list that begins with this line.
+
+    A comma after a space counts only in a header. In "1.png 1,50" it belongs to the text.
+    """
+    first_word = line.partition(" ")[0]
+    if found := re.search(f"[{SEPARATORS.strip(' ')}]", first_word) or re.search("[\t;]", line):
+        return found[0]
+    return "," if TEXT in line.lower() and "," in line else " "
 
 
 def _rows(listing: File) -> Iterator[tuple[int, str, str]]:

@@ -197,9 +197,8 @@ def _as_recognised(character: Character, ink: Ink) -> Digit:
 def _as_classified(found: list[Character], ink: Ink, model: Classifier) -> Iterator[Digit]:
     isolated = [isolate(ink, character.box) for character in found]
     images = np.stack([frame(each.ink, model.image_size) for each in isolated])
-    for character, each, image, (digit, confidence) in zip(
-        found, isolated, images, _answers(images, model)
-    ):
+    answers = _answers(images, model)
+    for character, each, image, (digit, confidence) in zip(found, isolated, images, answers):
         # The model has no class for letters, so the recogniser says whether it is one digit.
         confidence *= min(1, float(character.probabilities[:DIGITS].sum()))
         other = character.text == OTHER

@@ -44,9 +44,8 @@ def _with_boxes(reading: Reading) -> Image.Image:
         raise InputError(f"{file} cannot be read again")
     picture = flatten(_page_of(file, reading.page))
     count = len(reading.digits)
-    scale = ((WIDTH - GAP) // (4 if count < 2 else 2 if count < 30 else 1) - GAP) / max(
-        picture.size
-    )
+    per_row = 4 if count < 2 else 2 if count < 30 else 1  # More digits need a larger picture.
+    scale = ((WIDTH - GAP) // per_row - GAP) / max(picture.size)
     width, height = (max(1, round(scale * side)) for side in picture.size)
     top = 2 * LINE  # room for the name, and for the label of a digit at the very top
     part = Image.new("RGB", (max(width, TILE) + GAP, top + height + GAP), "white")

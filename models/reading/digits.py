@@ -31,9 +31,8 @@ class Isolated(NamedTuple):
 def find_digits(picture: Image.Image, size: Size) -> list[list[Images]]:
     """The picture's lines from top to bottom, each with its digits as images of `size`."""
     ink, blocks = read_page(picture, shipped_reader())
-    rows = [
-        [it for cell in row for it in cell if it.text not in SIGNS] for b in blocks for row in b
-    ]
+    table_rows = [row for block in blocks for row in block]
+    rows = [[it for cell in row for it in cell if it.text not in SIGNS] for row in table_rows]
     # A stray mark in which nothing was read is no row.
     rows = [row for row in rows if any(it.probabilities.any() for it in row)]
     return [[frame(isolate(ink, it.box).ink, size) for it in row] for row in rows]

@@ -51,9 +51,8 @@ class NumberReader(nn.Module):
         for chunk in np.unique(chunk_of):
             members = np.flatnonzero(chunk_of == chunk)
             tape = np.hstack([part for at in members.tolist() for part in (strips[at], gap)])
-            parts = np.split(
-                run(self.recogniser, tape[None])[0], widths[members].cumsum() // STRIDE
-            )
+            frames = run(self.recogniser, tape[None])[0]
+            parts = np.split(frames, widths[members].cumsum() // STRIDE)
             found += [part[: -GAP // STRIDE] for part in parts[:-1]]
         return found
 

@@ -120,9 +120,8 @@ def _insert_other(box: Boxes, text: Line, ink: Ink) -> None:
     is_apart = at > 0 and box[0] - text[at - 1].box[2] > box[3] - box[1]
     strip = cut(ink.contrast, box[None], whole(ink), box[None]).ink
     frame = strip.shape[1] // (2 * STRIDE)
-    text.insert(
-        at, Character(OTHER, np.zeros(len(ALPHABET)), box[:4], strip, frame, bool(is_apart))
-    )
+    other = Character(OTHER, np.zeros(len(ALPHABET)), box[:4], strip, frame, bool(is_apart))
+    text.insert(at, other)
 
 
 def whole(ink: Ink) -> Boxes:
@@ -181,9 +180,8 @@ def _characters(decoded: list[Decoded], strip: Cut, boxes: Boxes) -> Line:
         line.append(Character(text, probabilities, box, strip.ink, frame))
     read_at = np.array([strip.x[STRIDE * each.frame] for each in decoded])
     for box in boxes[unused & (boxes[:, 4] > CERTAIN)]:
-        if not (
-            (read_at > box[0] - strip.height / 4) & (read_at < box[2] + strip.height / 4)
-        ).any():
+        is_near = (read_at > box[0] - strip.height / 4) & (read_at < box[2] + strip.height / 4)
+        if not is_near.any():
             frame = int(abs(strip.x - middles(box[None])[0, 0]).argmin()) // STRIDE
             line.append(Character(OTHER, np.zeros(len(ALPHABET)), box[:4], strip.ink, frame))
     return sorted(line, key=lambda character: character.frame)

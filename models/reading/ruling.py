@@ -53,9 +53,8 @@ def find_tables(ruling: list[Bytes], boxes: Boxes) -> list[list[RuledCell]]:
     tables = []
     for number, place in enumerate(ndimage.find_objects(grids), start=1):
         lines = grids[place] == number
-        if min(lines.shape) > 2.4 * size and not _is_squared_paper(
-            lines & inked[place], grid.shape
-        ):
+        is_large = min(lines.shape) > 2.4 * size
+        if is_large and not _is_squared_paper(lines & inked[place], grid.shape):
             corner = np.array([place[1].start, place[0].start])
             tables.append(_cells(lines, corner, boxes, size))
     return [cells for cells in tables if _is_table(cells, boxes)]

@@ -29,9 +29,8 @@ class Paper:
         """The marks' points and the width of the pen are in pixels."""
         random, draw = self.random, ImageDraw.Draw(self.writing)
         for character, (points, ends, image) in marks:
-            pressure = (
-                random.uniform(0.25, 0.6) if random.random() < 0.02 else random.uniform(0.85, 1)
-            )
+            is_faint = random.random() < 0.02
+            pressure = random.uniform(0.25, 0.6) if is_faint else random.uniform(0.85, 1)
             fill = round(255 * shade * pressure)
             if image is not None:
                 self._paste(image, FINE * points, fill)
@@ -133,13 +132,10 @@ def _textures() -> dict[str, list[Images]]:
     def waves() -> Images:
         """Wavy hatching, as on a cheque."""
         y, x = np.indices((TEXTURE, TEXTURE), np.float32)
-        angle, period = (
-            rng.choice([rng.normal(0, 0.25), rng.uniform(0, math.pi)]),
-            rng.uniform(2.2, 8),
-        )
-        across = (
-            y * math.cos(angle) + x * math.sin(angle) + rng.uniform(0, 9) * bends[rng.integers(4)]
-        )
+        angle = rng.choice([rng.normal(0, 0.25), rng.uniform(0, math.pi)])
+        period = rng.uniform(2.2, 8)
+        bend = rng.uniform(0, 9) * bends[rng.integers(4)]
+        across = y * math.cos(angle) + x * math.sin(angle) + bend
         crests = (1 + np.sin(across * (2 * math.pi / period))) / 2
         return np.asarray(crests ** max(1, period / 2), np.float32)
 

@@ -105,9 +105,8 @@ class Writer:
                 gap = max(gap, random.uniform(-0.08 if character in ".,/" else 0.08, 0.3))
             elif marks and marks[-1].character in "2457" and gap < 0.1 and random.random() < 0.3:
                 gap -= random.uniform(0.05, 0.2)  # It is tucked under or over that digit's bar.
-            if character.isdigit() and (
-                right - left < 0.25 or (marks and marks[-1].character == "1")
-            ):
+            follows_one = bool(marks) and marks[-1].character == "1"
+            if character.isdigit() and (right - left < 0.25 or follows_one):
                 gap = max(gap, random.uniform(0.1, 0.3))  # A bare 1 would vanish in its neighbour.
             group = [mark.moved(np.eye(2), (x + gap - left, 0)) for mark in group]
             if marks and (marks[-1].character + character).isdigit():

@@ -156,11 +156,8 @@ def _latest_metrics(history: list[dict[str, float]]) -> str:
 def _begin(args: argparse.Namespace) -> AnyTraining:
     """A model of whole numbers is always fine-tuned, by default from the one that ships."""
     lists_texts = args.data is not None and has_texts(args.data)
-    if (
-        args.start in (None, SHIPPED)
-        and args.recipe in (None, NUMBERS)
-        and (args.recipe or lists_texts)
-    ):
+    wants_numbers = args.recipe == NUMBERS or (args.recipe is None and lists_texts)
+    if wants_numbers and args.start in (None, SHIPPED):
         model = load_model(SHIPPED_NUMBERS)
     elif args.start is not None:
         model = load_model(None if args.start == SHIPPED else args.start)

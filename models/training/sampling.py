@@ -12,9 +12,8 @@ from minigrad import Tensor
 Rows = NDArray[np.int64]
 
 ROUNDS = 3  # How often in an epoch the hardest examples are chosen anew.
-MISLABELLED_LOSS = (
-    2.0  # With a higher loss, an example is most likely mislabelled, and is not favoured.
-)
+# With a higher loss, an example is most likely mislabelled, and is not favoured.
+MISLABELLED_LOSS = 2.0
 
 
 def shuffled(examples: int, batch_size: int) -> Iterator[Rows]:
