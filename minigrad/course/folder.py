@@ -113,14 +113,20 @@ def _notebook() -> str:
     cells: list[dict[str, object]] = []
     for kind, source in chain(start, *(_cells(_read(name), code) for name in TEXTS)):
         if source := source.strip():
-            cell = {"cell_type": kind, "id": f"cell-{len(cells)}", "metadata": {}, "source": source}
-            cells.append(
-                cell | ({"outputs": [], "execution_count": None} if kind == "code" else {})
-            )
+            cells.append(_as_json(kind, source, len(cells)))
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}
     notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
     return json.dumps(notebook, indent=1) + "\n"
+
+
+def _as_json(kind: str, source: str, number: int) -> dict[str, object]:
+    """A cell as a notebook's file holds it."""
+    cell: dict[str, object] = {"cell_type": kind, "id": f"cell-{number}"}
+    cell.update(metadata={}, source=source)
+    if kind == "code":
+        cell.update(outputs=[], execution_count=None)
+    return cell
 
 
 def _cells(text: str, code: dict[str, str]) -> Iterator[Cell]:

@@ -103,11 +103,9 @@ class Pass:
     def repeated(self) -> int | None:
         """A line whose rule ran several times, with only a part of its gradient."""
         for call, line in zip(self.calls, self.lines):
-            if (
-                line is not None
-                and self.lines.count(line) > 1
-                and not same(call.g, self.right[line])
-            ):
+            if line is None or self.lines.count(line) == 1:
+                continue
+            if not same(call.g, self.right[line]):
                 return line
         return None
 

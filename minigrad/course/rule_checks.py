@@ -56,11 +56,13 @@ class _Trial:
             right = yours
         if len(yours) == len(right) and all(map(same, yours, right)):
             cause = self._changed_argument(run.names)
+            if not cause:
+                return None
         else:
-            cause = self._cause(yours, right) or self.case.cause or " "
+            cause = self._cause(yours, right) or self.case.cause
         pairs = zip(self.arguments, [*yours, *[None] * len(right)], right)
         found = [compared(f"gradient of {name}", mine, its) for name, mine, its in pairs]
-        return mistake_in(run, self._boxes(found), cause.strip(), ops=1) if cause else None
+        return mistake_in(run, self._boxes(found), cause.strip(), ops=1)
 
     def _boxes(self, found: Sequence[Comparison | None]) -> list[Box]:
         columns = zip(self.arguments, self.inputs, found or [None] * len(self.inputs))

@@ -202,7 +202,7 @@ def _network(work: Names) -> Mistake | None:
         work,
         Probe("model = digits_network()", question, shapes, layers),
         Probe("y = model(Tensor(np.ones((1, 64))))", "y.data", right, layers),
-    )  # fmt: skip
+    )
 
 
 def _forward(parameters: list[Any], x: Array) -> Array:

@@ -16,6 +16,8 @@ from .running import Names, Run, Unwritten
 
 MODULE = "student"  # Not "__main__", so that a file's own trials under that name do not run.
 MOST_LINES = 20_000_000  # A file may train a network as it is loaded.
+# Lines such as `%pip install` and `!ls` are Jupyter's, and not Python.
+MAGIC = re.compile(r"^([ \t]*)[%!][%a-z].*", re.M)
 
 
 @contextmanager
@@ -59,10 +61,7 @@ def _run_cells(run: Run, file: Path) -> None:
     """Run the cells from the top. As in Jupyter, an error in one does not stop the next."""
     for cell in json.loads(file.read_bytes())["cells"]:
         if cell["cell_type"] == "code":
-            # Lines such as `%pip install` and `!ls` are Jupyter's, and not Python.
-            source = re.sub(
-                r"^([ \t]*)[%!][%a-z].*", r"\1pass", "".join(cell["source"]), flags=re.M
-            )
+            source = MAGIC.sub(r"\1pass", "".join(cell["source"]))
             with suppress(SyntaxError, Unwritten):
                 tree = ast.parse(source)
                 tree.body = [line for line in tree.body if not _calls_a_check(line)]
