@@ -47,7 +47,8 @@ class Classifier(nn.Module):
         self.trained_on = self.known_at_split = np.zeros(0, np.int64)
         self.to_probabilities: Forward = softmax
         self.temperature = 1.0
-        self.is_shipped = False  # The shipped model leaves pictures to the shipped `NumberReader`.
+        # In pictures, the shipped model only gives second opinions to the shipped `NumberReader`.
+        self.is_shipped = False
         self.outputs = DIGITS  # More only while the network learns what is not one digit.
 
     def forward(self, images: Tensor) -> Tensor:

@@ -1,1 +1,4 @@
-"""From a picture file to its digits, framed as a network expects them. It needs no model."""
+"""Opening picture files, finding their ink, and framing a digit for a network. It needs no model.
+
+Finding and reading the characters in that ink is the work of `reading`.
+"""

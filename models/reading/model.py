@@ -20,7 +20,7 @@ CHUNK_WIDTH = 2048  # Pixels of strips that are read at once.
 
 
 def softmax(scores: Images) -> Images:
-    """Over each frame's classes. SciPy's would make every command wait for that library."""
+    """The softmax of each frame's scores. SciPy's would make every command wait for its import."""
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 

@@ -61,7 +61,7 @@ def find_tables(ruling: list[Bytes], boxes: Boxes) -> list[list[RuledCell]]:
 
 
 def _is_squared_paper(lines: Mask, page: tuple[int, ...]) -> bool:
-    """Its lines run off the picture on every side, where a table's would end at its frame."""
+    """Whether the lines run off the picture on every side. A table's would end at its frame."""
     rims = lines[0], lines[-1], lines[:, 0], lines[:, -1]
     return lines.shape == page and all(0 < rim.mean() < 0.5 for rim in rims)
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 History = Sequence[Mapping[str, float]]
 
-# For each measure: its label, its colour, and how its last value is written.
+# For each metric: its label, its colour, and how its last value is written.
 LOSSES = {
     "loss": ("loss", "#0072b2", ".4g"),
     "cross_entropy": ("cross-entropy", "#009e73", ".4g"),
