@@ -148,6 +148,8 @@ def _margins(convolution: Any) -> list[int]:
     """The padding before and after each dimension, from the last one to the first."""
     if convolution.padding == "same":
         totals = [d * (k - 1) for d, k in zip(convolution.dilation, convolution.kernel_size)]
+    elif convolution.padding == "valid":
+        totals = [0] * len(convolution.kernel_size)
     else:
-        totals = [] if convolution.padding == "valid" else [2 * p for p in convolution.padding]
+        totals = [2 * p for p in convolution.padding]
     return [side for total in reversed(totals) for side in (total // 2, total - total // 2)]
