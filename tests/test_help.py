@@ -165,7 +165,7 @@ def functions_in(file):
 
 
 def test_every_rule_is_quoted_whole():
-    for rule in [rule.function for op in every_op() for rule in op.rules]:
+    for rule in [inspect.unwrap(rule.function) for op in every_op() for rule in op.rules]:
         text = source_of(rule)
         tree = ast.parse(f"({text})" if rule.__name__ == "<lambda>" else text).body[0]
         place = rule.__code__.co_firstlineno, ast.dump(getattr(tree, "value", tree))

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from ..core import dtypes
 from ..ops import pointwise as ops
 from ..ops import special
 from ..ops.op import Op
 from ..ops.primitives import require
-from .methods import reflected
 from .operands import Operand, copy_to_array, plain, setting
 from .rule_docs import with_rule
 from .unary import Unary
 
+T = TypeVar("T", bound=Unary)
 _BOUND, _WHOLE_BOUND = (int, float, type(None)), (int, type(None))
 _LARGEST = {x: float(dtypes.finfo(x).max) for x in (dtypes.float16, dtypes.float32, dtypes.float64)}
+
+
+def _reflected(op: Op) -> Callable[[T, Operand], T]:
+    """The method for an operator that has the Tensor on its right, such as `__rsub__`."""
+    return lambda self, other: self._apply(op, other, self)
 
 
 class Elementwise(Unary):
@@ -108,11 +114,11 @@ class Elementwise(Unary):
         """`self ^ other`: the bits in which two integers differ, or where two masks do."""
         return self._apply(ops.bitwise_xor, self, other)
 
-    __radd__ = reflected(ops.add)
-    __rsub__ = reflected(ops.sub)
-    __rmul__ = reflected(ops.mul)
-    __rtruediv__ = reflected(ops.div)
-    __rpow__ = reflected(ops.pow)
+    __radd__ = _reflected(ops.add)
+    __rsub__ = _reflected(ops.sub)
+    __rmul__ = _reflected(ops.mul)
+    __rtruediv__ = _reflected(ops.div)
+    __rpow__ = _reflected(ops.pow)
     __lt__, __le__, __gt__, __ge__ = lt, le, gt, ge
     __and__ = __rand__ = bitwise_and
     __or__ = __ror__ = bitwise_or

@@ -31,11 +31,6 @@ class Fusible:
 FUSIBLES: list[Fusible] = []  # The tests hold each of these to plain NumPy.
 
 
-def is_large(size: Any, least: int = LARGE) -> bool:
-    """A symbolic size is not: it belongs to a larger function that is being compiled."""
-    return type(size) is int and size >= least
-
-
 def fusible(
     name: str, *, least: int = LARGE, work: Callable[..., int] | None = None, data: int = 1
 ) -> Callable[[F], F]:
@@ -58,7 +53,8 @@ def fusible(
         @wraps(function)
         def choose(*inputs: Any, **options: Any) -> Any:
             size = inputs[0]._array.size if work is None else work(*inputs, **options)
-            if is_large(size, marked.least):
+            # A symbolic size belongs to a larger function, which is being compiled already.
+            if type(size) is int and size >= marked.least:
                 result = backend.current.fused(marked, inputs, options)
                 if result is not None:
                     return result

@@ -8,13 +8,8 @@ from typing import Self
 from ..ops import pointwise as ops
 from ..ops import special
 from .elementwise import Elementwise
-from .fusible import is_large
-from .methods import fusible_binary
 from .operands import Operand
 from .rule_docs import with_rule
-
-_hypot = fusible_binary(special.hypot)
-_logaddexp = fusible_binary(special.logaddexp)
 
 
 class Special(Elementwise):
@@ -47,16 +42,12 @@ class Special(Elementwise):
     def hypot(self, other: Operand) -> Self:
         """`sqrt(self ** 2 + other ** 2)`, the hypotenuse, computed without overflow."""
         other = self._leading(other, (self,))
-        if is_large(self._array.size):
-            return _hypot(self, other)
         return self._apply(special.hypot, self, other)
 
     @with_rule(special.logaddexp)
     def logaddexp(self, other: Operand) -> Self:
         """`log(exp(self) + exp(other))`, without overflow. It adds log-probabilities."""
         other = self._leading(other, (self,))
-        if is_large(self._array.size):
-            return _logaddexp(self, other)
         return self._apply(special.logaddexp, self, other)
 
     arcsinh, arccosh, arctanh = asinh, acosh, atanh

@@ -6,14 +6,8 @@ from typing import Self
 
 from ..ops import pointwise as ops
 from ..ops import special
-from .fusible import is_large
-from .methods import fusible_unary
 from .properties import Properties
 from .rule_docs import with_rule
-
-_sign = fusible_unary(ops.sign)
-_erf = fusible_unary(ops.erf)
-_sigmoid = fusible_unary(ops.sigmoid)
 
 
 class Unary(Properties):
@@ -34,7 +28,7 @@ class Unary(Properties):
     @with_rule(ops.sign)
     def sign(self) -> Self:
         """-1 for each negative element, 1 for each positive one, and 0 for a zero."""
-        return _sign(self) if is_large(self._array.size) else self._apply(ops.sign, self)
+        return self._apply(ops.sign, self)
 
     @with_rule(ops.square)
     def square(self) -> Self:
@@ -137,7 +131,7 @@ class Unary(Properties):
 
         A standard normal number lies below `self` with probability `(1 + erf(self / sqrt(2))) / 2`.
         """
-        return _erf(self) if is_large(self._array.size) else self._apply(ops.erf, self)
+        return self._apply(ops.erf, self)
 
     @with_rule(special.sinh)
     def sinh(self) -> Self:
@@ -169,7 +163,7 @@ class Unary(Properties):
         >>> minigrad.tensor([-2.0, 0.0, 2.0]).sigmoid()
         tensor([0.1192, 0.5000, 0.8808])
         """
-        return _sigmoid(self) if is_large(self._array.size) else self._apply(ops.sigmoid, self)
+        return self._apply(ops.sigmoid, self)
 
     @with_rule(ops.relu)
     def relu(self) -> Self:

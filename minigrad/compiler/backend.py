@@ -45,7 +45,7 @@ class MachineCode(Backend):
         return mode.trace is None and not _is_watched() and not obstacle()
 
     def product(self, a: Array, b: Array, bias: Array | None) -> Array | None:
-        if type(b) is not np.ndarray or not self.is_available() or not _suit_the_kernel(a, b):
+        if not self.is_available() or not _suit_the_kernel(a, b):
             return None
         multiply = from_compiler("runtime.products", "multiply")
         if type(bias) is np.ndarray and bias.shape == b.shape[-1:] and bias.dtype is a.dtype:
@@ -53,6 +53,11 @@ class MachineCode(Backend):
         out = multiply(a, b, None)
         no_bias = bias is None or (type(bias) is int and not bias)
         return out if out is None or no_bias else out + bias
+
+    def elementwise(self, function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if not self.is_available():
+            return None
+        return from_compiler("nodes.elementwise", "run_elementwise")(function, args, options)
 
     def fused(self, function: Any, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if not self.is_available():

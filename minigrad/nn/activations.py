@@ -12,7 +12,6 @@ from ..api import Operand, ShapeError, Tensor, apply, as_operand, where
 from ..api.creation import zeros
 from ..api.fusible import fusible
 from ..api.in_place import in_place
-from ..api.methods import fusible_unary
 from ..api.operands import plain, setting
 from ..api.reducing import softmax_along
 from ..api.rule_docs import with_rule
@@ -37,10 +36,9 @@ def relu(input: Operand, inplace: bool = False) -> Tensor:
     >>> F.relu(minigrad.tensor([-1.0, 0.0, 2.0]))
     tensor([0., 0., 2.])
     """
-    return _activate(_relu, input, inplace) if inplace else _relu(as_operand(input))
+    return _activate(_relu, input, inplace) if inplace else apply(ops.relu, input)
 
 
-@fusible("relu", least=2**17)  # NumPy does it in one pass, so there is less to gain.
 def _relu(x: Tensor) -> Tensor:
     return apply(ops.relu, x)
 
@@ -58,7 +56,6 @@ def leaky_relu(input: Operand, negative_slope: float = 0.01, inplace: bool = Fal
     return _activate(_leaky_relu, input, inplace, slope=negative_slope)
 
 
-@fusible("leaky_relu")
 def _leaky_relu(x: Tensor, *, slope: float) -> Tensor:
     return apply(activations.leaky_relu, x, slope)
 
@@ -98,7 +95,6 @@ def elu(input: Operand, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return _activate(_elu, input, inplace, alpha=setting(alpha))
 
 
-@fusible("elu")
 def _elu(x: Tensor, *, alpha: float, scale: float = 1, width: float = 1) -> Tensor:
     return apply(activations.elu, x, alpha=alpha, scale=scale, width=width)
 
@@ -170,12 +166,7 @@ def _gelu(x: Tensor, *, approximate: str) -> Tensor:
 @with_rule(activations.softplus)
 def softplus(input: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """A smooth ReLU: `log(1 + exp(beta * x)) / beta`, or `x` where `beta * x > threshold`."""
-    return _softplus(as_operand(input), beta=setting(beta), threshold=setting(threshold))
-
-
-@fusible("softplus")
-def _softplus(x: Tensor, *, beta: float, threshold: float) -> Tensor:
-    return apply(activations.softplus, x, beta=beta, threshold=threshold)
+    return apply(activations.softplus, input, beta=setting(beta), threshold=setting(threshold))
 
 
 @with_rule(ops.sigmoid)
@@ -223,7 +214,8 @@ def hardsigmoid(input: Operand, inplace: bool = False) -> Tensor:
     return _activate(_hardsigmoid, input, inplace)
 
 
-_hardsigmoid: Callable[[Tensor], Tensor] = fusible_unary(activations.hardsigmoid)
+def _hardsigmoid(x: Tensor) -> Tensor:
+    return apply(activations.hardsigmoid, x)
 
 
 def hardswish(input: Operand, inplace: bool = False) -> Tensor:

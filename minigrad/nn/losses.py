@@ -10,7 +10,6 @@ import numpy as np
 
 from ..api import Operand, ShapeError, Tensor, apply, as_operand, where
 from ..api.functions import broadcast_tensors
-from ..api.fusible import fusible
 from ..api.operands import setting
 from ..api.rule_docs import with_rule
 from ..api.user_frames import warn_user
@@ -158,12 +157,7 @@ def smooth_l1_loss(
     if (beta := setting(beta)) < 0:
         raise ValueError(f"beta cannot be negative, but is {beta}")
     error = _difference("smooth_l1_loss", input, target)
-    return reduced(error.abs() if beta == 0 else _smooth_l1(error, beta=beta), reduction)
-
-
-@fusible("smooth_l1")
-def _smooth_l1(error: Tensor, *, beta: float) -> Tensor:
-    return apply(ops.smooth_l1, error, beta=beta)
+    return reduced(error.abs() if beta == 0 else apply(ops.smooth_l1, error, beta=beta), reduction)
 
 
 def huber_loss(

@@ -6,6 +6,7 @@ import numpy as np
 
 from . import pointwise
 from .composed import sigmoid
+from .elementwise import ElementwiseOp
 from .op import Op
 from .primitives import Array, erf, keep
 from .shortcuts import clip, select
@@ -38,20 +39,20 @@ def _tanh_cdf_vjp(g: Array, x: Array, out: Array) -> Array:
 
 
 # fmt: off
-leaky_relu = Op("leaky_relu", lambda x, slope: select(x > 0, x, x * slope),
-                x=lambda g, x, slope: select(x > 0, g, g * slope),
-                slope=lambda g, x: keep(g * x, ~(x > 0)))
+leaky_relu = ElementwiseOp("leaky_relu", lambda x, slope: select(x > 0, x, x * slope),
+                           x=lambda g, x, slope: select(x > 0, g, g * slope),
+                           slope=lambda g, x: keep(g * x, ~(x > 0)))
 
 # `scale` multiplies the result, for SELU. `width` divides the exponent, for CELU.
-elu = Op("elu", _elu, floats=True,
-         x=_elu_vjp)
+elu = ElementwiseOp("elu", _elu, floats=True,
+                    x=_elu_vjp)
 
-softplus = Op("softplus", _softplus, floats=True,
-              x=lambda g, x, beta, threshold:
-                  select(x * beta > threshold, g, g * sigmoid(x * beta)))
+softplus = ElementwiseOp("softplus", _softplus, floats=True,
+                         x=lambda g, x, beta, threshold:
+                             select(x * beta > threshold, g, g * sigmoid(x * beta)))
 
-hardsigmoid = Op("hardsigmoid", lambda x: clip(x + 3, 0, 6) / 6, floats=True,
-                 x=lambda g, x: keep(g / 6, ~(abs(x) >= 3)))
+hardsigmoid = ElementwiseOp("hardsigmoid", lambda x: clip(x + 3, 0, 6) / 6, floats=True,
+                            x=lambda g, x: keep(g / 6, ~(abs(x) >= 3)))
 
 # GELU is `x` times one of these CDFs. If it were one op, its rule would recompute the CDF.
 normal_cdf = Op("normal_cdf", lambda x: erf(x * math.sqrt(0.5)) * 0.5 + 0.5, floats=True,

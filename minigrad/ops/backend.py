@@ -22,6 +22,10 @@ class Backend:
         """`a @ b + bias`, of ndarrays."""
         return None
 
+    def elementwise(self, function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """The result of an `ElementwiseOp`'s forward function, or of one of its rules."""
+        return None
+
     def fused(self, function: Any, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
         """The result of a function that is marked as `fusible`."""
         return None

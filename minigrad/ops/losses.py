@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .elementwise import ElementwiseOp
 from .op import Op
 from .primitives import Array, keep, total
 from .shortcuts import clip
@@ -36,13 +37,13 @@ nll = Op("nll",
          saves=True,
          x=lambda g, mask, count: keep(g / -count, mask))
 
-smooth_l1 = Op("smooth_l1", _smooth_l1, floats=True,
-               error=lambda g, error, beta: g / beta * clip(error, -beta, beta))
+smooth_l1 = ElementwiseOp("smooth_l1", _smooth_l1, floats=True,
+                          error=lambda g, error, beta: g / beta * clip(error, -beta, beta))
 
 # Composed from logs, this would have an infinite loss and a NaN gradient at 0 and at 1.
-binary_cross_entropy = Op("binary_cross_entropy",
-                          lambda p, y: (y - 1) * _clamped_log1m(p) - y * _clamped_log(p),
-                          floats=True,
-                          p=lambda g, p, y: g * (p - y) / np.maximum(p * (1 - p), 1e-12),
-                          y=lambda g, p: g * (_clamped_log1m(p) - _clamped_log(p)))
+binary_cross_entropy = ElementwiseOp("binary_cross_entropy",
+                                     lambda p, y: (y - 1) * _clamped_log1m(p) - y * _clamped_log(p),
+                                     floats=True,
+                                     p=lambda g, p, y: g * (p - y) / np.maximum(p * (1 - p), 1e-12),
+                                     y=lambda g, p: g * (_clamped_log1m(p) - _clamped_log(p)))
 # fmt: on

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from . import primitives
+from .elementwise import ElementwiseOp
 from .op import Op
 from .primitives import Array, keep
 from .shortcuts import clip, positive_part, power, select
@@ -77,17 +78,17 @@ sqrt = Op("sqrt", lambda x: np.sqrt(x), floats=True,
 root = Op("root", sqrt.forward, floats=True,
           x=lambda g, x: keep(g, x != 0) / (2 * np.sqrt(x + (x == 0))))
 
-exp = Op("exp", lambda x: np.exp(x), floats=True,
-         x=lambda g, out: g * out)
+exp = ElementwiseOp("exp", lambda x: np.exp(x), floats=True,
+                    x=lambda g, out: g * out)
 
-expm1 = Op("expm1", lambda x: np.expm1(x), floats=True,
-           x=lambda g, out: g * (out + 1))
+expm1 = ElementwiseOp("expm1", lambda x: np.expm1(x), floats=True,
+                      x=lambda g, out: g * (out + 1))
 
-log = Op("log", lambda x: np.log(x), floats=True,
-         x=lambda g, x: g / x)
+log = ElementwiseOp("log", lambda x: np.log(x), floats=True,
+                    x=lambda g, x: g / x)
 
-log1p = Op("log1p", lambda x: np.log1p(x), floats=True,
-           x=lambda g, x: g / (1 + x))
+log1p = ElementwiseOp("log1p", lambda x: np.log1p(x), floats=True,
+                      x=lambda g, x: g / (1 + x))
 
 # As log(x) / log(10), the logarithm of 1000 would fall just short of 3.
 log10 = Op("log10", lambda x: np.log10(x), floats=True,
@@ -96,11 +97,11 @@ log10 = Op("log10", lambda x: np.log10(x), floats=True,
 log2 = Op("log2", lambda x: np.log2(x), floats=True,
           x=lambda g, x: g / (x * math.log(2)))
 
-sin = Op("sin", lambda x: np.sin(x), floats=True,
-         x=lambda g, x: g * np.cos(x))
+sin = ElementwiseOp("sin", lambda x: np.sin(x), floats=True,
+                    x=lambda g, x: g * np.cos(x))
 
-cos = Op("cos", lambda x: np.cos(x), floats=True,
-         x=lambda g, x: -g * np.sin(x))
+cos = ElementwiseOp("cos", lambda x: np.cos(x), floats=True,
+                    x=lambda g, x: -g * np.sin(x))
 
 asin = Op("asin", lambda x: np.arcsin(x), floats=True,
           x=lambda g, x: g / np.sqrt((1 - x) * (1 + x)))
@@ -115,22 +116,23 @@ atan2 = Op("atan2", lambda a, b: np.arctan2(a, b), floats=True,
            a=lambda g, a, b: _over_radius_squared(g * b, a, b),
            b=lambda g, a, b: _over_radius_squared(-g * a, a, b))
 
-erf = Op("erf", lambda x: primitives.erf(x), floats=True,
-         x=lambda g, x: g * np.exp(-x * x) * (2 / math.sqrt(math.pi)))
+erf = ElementwiseOp("erf", lambda x: primitives.erf(x), floats=True,
+                    x=lambda g, x: g * np.exp(-x * x) * (2 / math.sqrt(math.pi)))
 
-tanh = Op("tanh", lambda x: np.tanh(x), floats=True,
-          x=lambda g, out: g * (1 - out * out))
+tanh = ElementwiseOp("tanh", lambda x: np.tanh(x), floats=True,
+                     x=lambda g, out: g * (1 - out * out))
 
 # Far to the left, exp overflows to infinity, and 1 / infinity is the right answer.
-sigmoid = Op("sigmoid", lambda x: 1 / (1 + np.exp(-x)), floats=True,
-             x=lambda g, out: g * out * (1 - out))
+sigmoid = ElementwiseOp("sigmoid", lambda x: 1 / (1 + np.exp(-x)), floats=True,
+                        x=lambda g, out: g * out * (1 - out))
 
 # log(1 + exp(x)). Composed from this stable form, it would get the wrong gradient at 0.
-softplus = Op("softplus", lambda x: positive_part(x) + np.log1p(np.exp(-abs(x))), floats=True,
-              x=lambda g, out: -g * np.expm1(-out))
+softplus = ElementwiseOp("softplus", lambda x: positive_part(x) + np.log1p(np.exp(-abs(x))),
+                         floats=True,
+                         x=lambda g, out: -g * np.expm1(-out))
 
-relu = Op("relu", lambda x: positive_part(x),
-          x=lambda g, out: keep(g, out != 0))
+relu = ElementwiseOp("relu", lambda x: positive_part(x),
+                     x=lambda g, out: keep(g, out != 0))
 
 absolute = Op("abs", lambda x: abs(x),
               x=lambda g, x: g * np.sign(x))
@@ -147,8 +149,8 @@ clamp = Op("clamp", lambda x, *, low, high: clip(x, low, high),
            x=lambda g, x, low, high: keep(g, _between(x, low, high)))
 
 # The same, but flat on the bounds too.
-hardtanh = Op("hardtanh", clamp.forward,
-              x=lambda g, x, low, high: keep(g, ~((x <= low) | (x >= high))))
+hardtanh = ElementwiseOp("hardtanh", clamp.forward,
+                         x=lambda g, x, low, high: keep(g, ~((x <= low) | (x >= high))))
 
 where = Op("where", lambda a, b, *, mask: select(mask, a, b), saves=True,
            a=lambda g, mask: keep(g, mask),
@@ -159,8 +161,8 @@ remainder = Op("remainder", lambda a, b: a % b,
                b=lambda g, a, b: -g * (a // b))
 
 # A step function's derivative is 0 wherever it has one.
-sign = Op("sign", lambda x: np.sign(x),
-          x=lambda g: keep(g, False))
+sign = ElementwiseOp("sign", lambda x: np.sign(x),
+                     x=lambda g: keep(g, False))
 
 floor = Op("floor", lambda x: np.floor(x),
            x=lambda g: keep(g, False))

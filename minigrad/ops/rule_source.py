@@ -40,6 +40,7 @@ def source_of(function: Callable[..., Any]) -> str:
 
 def helpers_of(function: Callable[..., Any]) -> list[str]:
     """The text of the private functions that a rule calls, since they hold its calculus."""
+    function = inspect.unwrap(function)
     names = [name for name in function.__code__.co_names if name.startswith("_")]
     found = map(function.__globals__.get, names)
     return [source_of(helper) for helper in found if inspect.isfunction(helper)]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from . import composed, primitives
+from .elementwise import ElementwiseOp
 from .op import Op
 from .primitives import Array, keep
 from .shortcuts import all_finite, select
@@ -49,13 +50,13 @@ atanh = Op("atanh", lambda x: composed.atanh(x), floats=True,
 erfinv = Op("erfinv", lambda x: primitives.erfinv(x), floats=True,
             x=lambda g, out: g * np.exp(out * out) * (math.sqrt(math.pi) / 2))
 
-hypot = Op("hypot", lambda a, b: composed.hypot(a, b), floats=True,
-           a=lambda g, a, out: g * (a / out),
-           b=lambda g, b, out: g * (b / out))
+hypot = ElementwiseOp("hypot", lambda a, b: composed.hypot(a, b), floats=True,
+                      a=lambda g, a, out: g * (a / out),
+                      b=lambda g, b, out: g * (b / out))
 
-logaddexp = Op("logaddexp", lambda a, b: composed.logaddexp(a, b), floats=True,
-               a=lambda g, a, b: g * composed.sigmoid(composed.gap(a, b)),
-               b=lambda g, a, b: g * composed.sigmoid(composed.gap(b, a)))
+logaddexp = ElementwiseOp("logaddexp", lambda a, b: composed.logaddexp(a, b), floats=True,
+                          a=lambda g, a, b: g * composed.sigmoid(composed.gap(a, b)),
+                          b=lambda g, a, b: g * composed.sigmoid(composed.gap(b, a)))
 
 xlogy = Op("xlogy", lambda x, y: x * np.log(_safe_for_log(x, y)), floats=True,
            x=lambda g, x, y: g * np.log(_safe_for_log(x, y)),

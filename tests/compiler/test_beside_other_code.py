@@ -83,21 +83,21 @@ def test_handlers_and_finalizers_wait_while_a_layer_is_traced(monkeypatch):
         seen.append(type(minigrad.randn(2).numpy().base))
         seen.append(minigrad.is_grad_enabled())
 
-    def sigmoid(*args, **kwargs):
+    def silu(*args, **kwargs):
         assert not gc.isenabled()
         signal.raise_signal(signal.SIGUSR1)
         assert not seen
-        return x_sigmoid(*args, **kwargs)
+        return plain(*args, **kwargs)
 
-    (mark,) = (x for x in minigrad.api.fusible.FUSIBLES if x.name == "sigmoid")
-    x_sigmoid = mark.function
-    minigrad.ones(300, 300).sigmoid()
+    (mark,) = (x for x in minigrad.api.fusible.FUSIBLES if x.name == "silu")
+    plain = mark.function
+    minigrad.nn.functional.silu(minigrad.ones(300, 300))
     monkeypatch.setattr(program_cache, "_programs", {})
-    monkeypatch.setattr(mark, "function", sigmoid)
+    monkeypatch.setattr(mark, "function", silu)
     before = signal.signal(signal.SIGUSR1, handler)
     try:
         with minigrad.no_grad():
-            minigrad.ones(300, 300).sigmoid()
+            minigrad.nn.functional.silu(minigrad.ones(300, 300))
         assert signal.getsignal(signal.SIGUSR1) is handler
     finally:
         signal.signal(signal.SIGUSR1, before)
@@ -136,7 +136,7 @@ faulthandler.dump_traceback_later(100, exit=True)
 compiling, real = threading.Event(), {stage}
 minigrad.ones(200, 200).sigmoid()
 {stage} = lambda *args, **named: compiling.set() or time.sleep(0.3) or real(*args, **named)
-threading.Thread(target=minigrad.ones(200, 200, requires_grad=True).erf).start()
+threading.Thread(target=minigrad.ones(200, 200, requires_grad=True).softmax, args=[1]).start()
 assert compiling.wait(60)
 if not os.fork():
     signal.alarm(60)

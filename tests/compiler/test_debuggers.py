@@ -12,9 +12,10 @@ import minigrad
 from minigrad import optim
 from minigrad.compiler import debuggers
 from minigrad.core.extension import FusedNode, node_of
+from minigrad.nn import functional as F
 from minigrad.ops import pointwise
 
-RULE = pointwise.sigmoid.rules[0].function
+RULE = pointwise.sigmoid.rules[0].function.__wrapped__
 
 
 def large():
@@ -22,7 +23,7 @@ def large():
 
 
 def compiles():
-    return isinstance(node_of(large().sigmoid()), FusedNode)
+    return isinstance(node_of(F.silu(large())), FusedNode)
 
 
 def stops_in(function, name, run):
@@ -57,7 +58,7 @@ def test_a_breakpoint_fires_at_every_step(function, name):
 
 def test_a_debugger_that_comes_after_the_forward_pass():
     assert compiles()
-    assert stops_in(RULE, "g", large().sigmoid().sum().backward) == [np.ndarray]
+    assert stops_in(RULE, "g", F.silu(large()).sum().backward) == [np.ndarray]
 
 
 def test_a_breakpoint_in_a_loop():

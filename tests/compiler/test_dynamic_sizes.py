@@ -52,7 +52,7 @@ LAYERS = {
     ),
     "softmax": lambda n, h, w, _: (lambda x: x.softmax(1), (n, h, w)),
     "across rows": lambda n, h, w, _: (lambda x: x.softmax(0), (n, h, w)),
-    "softplus": lambda n, h, w, beta: (lambda x: F.softplus(x, beta), (n, h, w)),
+    "mish": lambda n, h, w, _: (F.mish, (n, h, w)),
     "attention": lambda n, h, w, scale: (
         lambda *x: F.scaled_dot_product_attention(*x, scale=scale),
         (n, h, 5), (n, w, 5), (n, w, 3), (h, w),

@@ -53,7 +53,6 @@ CASES = {
     "batch_norm": (batch_norm, (19, 3, 21, 35), (3,), (3,)),
     "layer_norm": (lambda x, w, b: F.layer_norm(x, 67, w, b), (17, 33, 67), (67,), (67,)),
     "mish": (F.mish, (231, 233)),
-    "relu": (F.relu, (401, 403)),
     "softmax": (lambda x: F.softmax(x, 1), (35, 37, 33)),
     "log_softmax": (lambda x: F.log_softmax(x, -1), (35, 1001)),
     "attention": (attention, (5, 4, 37, 24), (5, 4, 41, 24), (5, 4, 41, 7)),

@@ -13,13 +13,14 @@ import minigrad
 from minigrad.api import fusible
 from minigrad.compiler import set_stance
 from minigrad.compiler.loops.executor import LoopExecutor
-from minigrad.compiler.nodes import calling, row_loops, updates
+from minigrad.compiler.nodes import calling, elementwise, row_loops, updates
 from minigrad.compiler.nodes.calling import FusedLayer
 from minigrad.compiler.runtime import program_cache
 from minigrad.compiler.runtime.executable import Executable
 from minigrad.compiler.runtime.products import Multiplier
 from minigrad.nn.recurrent import KINDS
 from minigrad.ops.backend import Backend
+from minigrad.ops.elementwise import ELEMENTWISE_OPS
 
 EXAMPLES = int(os.environ.get("MINIGRAD_EXAMPLES", len(PLANS)))
 # Relative to the largest element. In float16 the same NumPy code runs, apart from inner float32.
@@ -71,7 +72,7 @@ def test_it_gives_what_numpy_gives(name, monkeypatch):
     for owner, method in (Executable, "run"), (LoopExecutor, "run"), (Multiplier, "__call__"):
         watch(monkeypatch, owner, method, lambda code, _: ran.append(code))
     # NumPy would quietly stand in for whatever failed to compile.
-    for module in calling, program_cache, row_loops, updates:
+    for module in calling, elementwise, program_cache, row_loops, updates:
         monkeypatch.setattr(module, "try_building", lambda make: make())
 
     for seed in range(EXAMPLES * (5 if name == "product" else 1)):  # Whose sizes need no new code.
@@ -82,18 +83,20 @@ def test_it_gives_what_numpy_gives(name, monkeypatch):
     assert ran
 
 
-def test_every_fusible_function_has_a_case(monkeypatch):
+def test_every_fusible_function_and_elementwise_op_has_a_case(monkeypatch):
     reached = set()
     monkeypatch.setattr(program_cache, "_programs", {})
     monkeypatch.setattr(FusedLayer, "_plan_for", lambda layer, *_: reached.add(layer.fusible))
+    monkeypatch.setattr(elementwise, "_traced", lambda function, *_: reached.add(function))
     for name in CASES.keys() - KINDS.keys() - set(dir(minigrad.optim)):
         for seed in range(EXAMPLES):
             CASES[name](Draw(name, seed, 0, any_number=False))
     ours = [x for x in fusible.FUSIBLES if x.function.__module__.startswith("minigrad.")]
-    assert len(ours) > 20 and [x.function for x in ours if x not in reached] == []
+    assert len(ours) > 10 and [x.function for x in ours if x not in reached] == []
+    assert [op for op in ELEMENTWISE_OPS if op.forward.__wrapped__ not in reached] == []
 
 
 def test_the_backend_takes_no_other_kind_of_work():
-    """A new kind needs a case. Products, layers, recurrent loops and updates have theirs."""
+    """A new kind needs a case. Each of these has its own."""
     offered = {name for name in vars(Backend) if not name.startswith("_")}
-    assert offered == {"is_available", "product", "fused", "recurrence", "update"}
+    assert offered == {"is_available", "product", "elementwise", "fused", "recurrence", "update"}

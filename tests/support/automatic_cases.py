@@ -16,7 +16,7 @@ from minigrad.api import fusible
 from minigrad.nn import functional as F
 from minigrad.nn import recurrent
 from minigrad.nn.utils import rnn
-from minigrad.ops import products
+from minigrad.ops import elementwise, products
 
 # The seeds go through these in turn, since chance would leave some out of a few examples. Each has
 # a dtype, the rank of a picture, whether it is square, and where the size lies to the threshold.
@@ -64,7 +64,8 @@ class Draw:
         return max(counts[self.place], fewest)
 
     def rows_for(self, name, each, fewest=1):
-        return self.rows(max(x.least for x in fusible.FUSIBLES if x.name == name), each, fewest)
+        thresholds = [x.least for x in fusible.FUSIBLES if x.name == name]
+        return self.rows(max(thresholds, default=elementwise.LARGE), each, fewest)
 
     def sides(self, rank):
         """Those of a sequence, a picture or a volume."""
@@ -133,6 +134,14 @@ POINTWISE = {
     "logsigmoid": lambda draw, x: F.logsigmoid(x),
     "hardsigmoid": lambda draw, x: F.hardsigmoid(x),
     "hardswish": lambda draw, x: F.hardswish(x),
+    "hardtanh": lambda draw, x: F.hardtanh(x, draw.option(-1.0, 0), draw.option(1.0, 6)),
+    "exp": lambda draw, x: x.exp() + x.expm1(),
+    "log": lambda draw, x: x.abs().log() + x.abs().log1p(),
+    "sin": lambda draw, x: x.sin() + x.cos(),
+    "tanh": lambda draw, x: x.tanh(),
+    "binary_cross_entropy": lambda draw, x: F.binary_cross_entropy(
+        x.nan_to_num().cos() / 3 + 0.5, draw.tensor(*x.shape, low=0).nan_to_num(), reduction="none"
+    ),
     "sign": lambda draw, x: x.sign(),
     "erf": lambda draw, x: x.erf(),
     "sigmoid": lambda draw, x: x.sigmoid(),

@@ -18,7 +18,7 @@ from random_programs import Program, numbers
 import minigrad
 from minigrad import loops
 from minigrad.compiler.nodes import blocks
-from minigrad.ops import products
+from minigrad.ops import elementwise, products
 
 # The lines that may become a compiled node by themselves.
 _NAMES = r"conv|pool|_norm|softm|elu|ilu|mish|swish|softplus|linear\(|cross_ent"
@@ -47,6 +47,7 @@ def compiling_the_smallest():
         patch.setattr(loops, "LONG", 3)
         patch.setattr(products, "LARGE_PRODUCT", 2**9)
         patch.setattr(blocks, "BLOCK", 2**5)
+        patch.setattr(elementwise, "LARGE", 2**4)
         for mark in minigrad.api.fusible.FUSIBLES:
             patch.setattr(mark, "least", 1)
         yield

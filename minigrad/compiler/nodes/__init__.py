@@ -1,4 +1,4 @@
-"""Compiled code inside eager programs: fusible layers, loops, and optimizer updates.
+"""Compiled code inside eager programs: fusible layers, loops, elementwise ops and updates.
 
 A layer or a loop leaves one fused node in the graph. minigrad's own functions are known to depend
 on their arguments alone, so they are traced without `capture`'s watcher.

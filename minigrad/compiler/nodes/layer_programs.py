@@ -12,7 +12,7 @@ from ...api import wrap
 from ...core.extension import ancestors, array_of, enter_mode, node_of, storage_of, subgraph_vjp
 from ...ops.primitives import Shape
 from ..errors import RunEagerly
-from ..program.sizes import Constraint, SymInt, evaluator, example_of
+from ..program.sizes import Constraint, SymInt, evaluator
 from ..program.splitting import split
 from ..program.tracing import Trace
 from ..program.translate import new_trace
@@ -69,10 +69,10 @@ class LayerPrograms:
     ) -> None:
         trace = new_trace()
         inputs = [
-            wrap(_input(trace, shape, dtype, "saved")).requires_grad_(wanted)
+            wrap(trace.input(shape, dtype)).requires_grad_(wanted)
             for shape, wanted in zip(signature.shapes, tracked)
         ]
-        options = {name: _input(trace, (), dtype, "saved") for name in numbers}
+        options = {name: trace.input((), dtype) for name in numbers}
         with enter_mode(trace=trace, recording=True, on_backward=None), np.errstate(all="ignore"):
             returned = layer(inputs, options)
             results = list(returned) if isinstance(returned, tuple) else [returned]
@@ -88,7 +88,7 @@ class LayerPrograms:
         nodes = ancestors([last])
         read = _read_by_rules(nodes)
         self.reads = [i for i, x in enumerate([*inputs, result]) if storage_of(x) in read]
-        found = subgraph_vjp(nodes, [(last, _input(trace, result.shape, result.dtype, "upstream"))])
+        found = subgraph_vjp(nodes, [(last, trace.input(result.shape, result.dtype, "upstream"))])
         self.reached = [i for i, x in enumerate(inputs) if x in found]
         return [trace.value(found[inputs[i]]) for i in self.reached]
 
@@ -116,10 +116,6 @@ class LayerPrograms:
             in_blocks = [x in saved or has_rows(x.shape) for x in taken]
             self.backward = DynamicLauncher(backward, in_blocks)
         self.forward = DynamicLauncher(forward, [has_rows(x.shape) for x in forward.inputs])
-
-
-def _input(trace: Trace, shape: Shape, dtype: np.dtype[Any], role: str) -> Any:
-    return trace.array(trace.program.input(shape, dtype, role), np.ones(example_of(shape), dtype))
 
 
 def _read_by_rules(nodes: list[Any]) -> set[Any]:

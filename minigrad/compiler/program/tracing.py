@@ -71,6 +71,10 @@ class Trace(BaseTrace):
         self.thread: int | None = threading.get_ident()
         self.owner: Any = None  # What watches the Python code meanwhile, if anything does.
 
+    def input(self, shape: Shape, dtype: np.dtype[Any], role: str = "saved") -> Any:
+        """The tracer of a new input, whose sizes may be symbolic."""
+        return self.array(self.program.input(shape, dtype, role), np.ones(example_of(shape), dtype))
+
     def array(self, value: Value, example: Array) -> Tracer:
         if len(self.program.values) > MAX_VALUES:
             raise RunEagerly(f"it has more than {MAX_VALUES:,} operations")
