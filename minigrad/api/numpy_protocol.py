@@ -121,7 +121,9 @@ class NumPyProtocol(Gradients):
 
 def _needs_no_graph(arguments: Any) -> bool:
     """Whether no argument has to stay a Tensor. In a gradient rule, all of them do."""
-    return not any(x.requires_grad or mode.in_backward for x in tree_leaves(arguments, Gradients))
+    if mode.in_backward:
+        return False
+    return not any(x.requires_grad for x in tree_leaves(arguments, Gradients))
 
 
 def _array_of(x: Any) -> Any:

@@ -14,7 +14,11 @@ _PAUSE = re.compile(rb"^[^#\n]*\b(breakpoint|set_trace)\(", re.MULTILINE)
 
 def is_debugging() -> bool:
     """Whether a debugger follows this thread, or our own source asks for one."""
-    return _is_monitored() or _is_in_pdb() or _is_in_pydevd() or _source_has_a_breakpoint()
+    if sys.gettrace() is not None and _is_in_pdb():
+        return True
+    if "pydevd" in sys.modules and _is_in_pydevd():
+        return True
+    return _is_monitored() or _source_has_a_breakpoint()
 
 
 def _is_monitored() -> bool:
@@ -24,7 +28,7 @@ def _is_monitored() -> bool:
 def _is_in_pdb() -> bool:
     """pdb and its relatives trace with a method of a `bdb.Bdb`."""
     owner = getattr(sys.gettrace(), "__self__", None)
-    return owner is not None and isinstance(owner, getattr(sys.modules.get("bdb"), "Bdb", ()))
+    return isinstance(owner, getattr(sys.modules.get("bdb"), "Bdb", ()))
 
 
 def _is_in_pydevd() -> bool:

@@ -14,8 +14,6 @@ from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from ..ops.op import Op
 from ..ops.primitives import Array, Shape, cast, grown_axes, total
 from ..ops.sparse_gradient import SparseGradient
@@ -73,7 +71,8 @@ class Node(Source):
         for place, name in op.saved_inputs:
             known[name] = values[place]
         if op.options:
-            known.update(op.defaults, **self.options)
+            known |= op.defaults
+            known |= self.options
 
         gradients = []
         for position, parent in enumerate(parents):
@@ -153,7 +152,7 @@ def unbroadcast(g: Array, shape: Shape, dtype: Any) -> Array:
     if g.shape != shape:
         g = total(g, grown_axes(shape, g.shape))
         if g.shape != shape:
-            g = np.reshape(g, shape)
+            g = g.reshape(shape)
     return g if g.dtype == dtype else cast(g, dtype)
 
 

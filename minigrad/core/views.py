@@ -70,20 +70,33 @@ def memory_of(x: Tensor) -> Array:
 
 
 def apply_view(op: Op, x: T, **options: Any) -> T:
-    """Apply an op whose result may be a view of its input."""
-    memory = memory_of(x)
-    if x._requires_grad or x._view is not None or mode.on_forward is not None:
-        result = x._apply(op, x, **options)
-    else:  # There is nothing to record, as when a data set takes one example from a table.
-        result = x._wrap(op.run([memory], options))
-    if np.may_share_memory(result._array, memory):
+    """Apply an op whose result may be a view of its input.
+
+    Such an op keeps the dtype and saves no values, so most of `Tensor._apply` can be left out.
+    """
+    parent, memory = x._source(), memory_of(x)
+    out = op.run([memory], options)
+    is_view = _is_view_of(out, memory)
+    result = x._wrap(out, x._storage if is_view else None)
+    if parent is not None and mode.recording:
+        result._node = Node(op, [parent], [memory, out], [x._storage, result._storage], options)
+        result._requires_grad = True
+    if is_view:
         base, node, whole, route = x._view or (x, x._node, memory, ())
         known = route is not None and len(route) < LONGEST_ROUTE
         known = known and result._requires_grad == x._requires_grad
         fields = base, node, whole, (*route, (op, options)) if known else None
         result._view = tuple.__new__(View, fields)  # Twice as quick as View(*fields).
-        result._storage = x._storage
+    if mode.on_forward is not None:
+        mode.on_forward(op.name, [memory], result)
     return result
+
+
+def _is_view_of(out: Array, memory: Array) -> bool:
+    """Whether the two share memory. NumPy notes the owner of a view's, which is quick to test."""
+    if type(out) is np.ndarray and out.base is memory and out.size:
+        return True
+    return np.may_share_memory(out, memory)
 
 
 def forget_base(view: T) -> T:

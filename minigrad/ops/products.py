@@ -13,11 +13,12 @@ LARGE_PRODUCT = 400_000  # Multiplications. Soon after this, BLAS would start th
 
 def dot(a: Array, b: Array, bias: Array | None = None) -> Array:
     """`a @ b + bias`. A large product goes to the backend's own kernel, if there is one."""
-    large = type(a) is np.ndarray and a.size * b.shape[-1] >= LARGE_PRODUCT
+    plain = type(a) is np.ndarray is type(b)
+    large = plain and a.size * b.shape[-1] >= LARGE_PRODUCT
     if large and (out := backend.current.product(a, b, bias)) is not None:
         return out
-    # On matrices np.dot is `@`, but it is quicker to call, and several times so on a single row.
-    out = np.dot(a, b) if a.ndim == 2 == b.ndim else a @ b
+    # On matrices `dot` is `@`, but it is quicker to call, and several times so on a single row.
+    out = a.dot(b) if plain and a.ndim == 2 == b.ndim else a @ b
     if isinstance(bias, DuckArray):  # Under vmap, the sum may be larger than `out`.
         return out + bias
     if bias is not None:

@@ -17,7 +17,7 @@ def _keepdims(x: Array, shape: Shape, axes: Shape) -> Array:
     """Put the reduced axes back with size 1, so that `x` broadcasts against the input."""
     if x.ndim in (0, len(shape)):
         return x
-    return np.reshape(x, [1 if axis in axes else size for axis, size in enumerate(shape)])
+    return x.reshape([1 if axis in axes else size for axis, size in enumerate(shape)])
 
 
 def _unreduce(g: Array, shape: Shape, axes: Shape) -> Array:

@@ -38,7 +38,7 @@ def _stack(*inputs: Array, axis: int) -> Array:
 # fmt: off
 reshape = ViewOp("reshape", lambda x, *, to: x.reshape(to),
                  hint="the number of elements must stay the same",
-                 x=lambda g, shape: np.reshape(g, shape))
+                 x=lambda g, shape: g.reshape(shape))
 
 permute = ViewOp("permute", lambda x, *, order: transposed(x, order),
                  hint="name each dimension once",

@@ -81,7 +81,7 @@ class SparseGradient:
         """How many numbers the parts hold."""
         return sum(values.size for values in self.values)
 
-    # What `cast`, np.transpose and np.reshape call.
+    # What `cast` and the rules of views call.
 
     def astype(self, dtype: Any) -> Array:
         return self.to_dense().astype(dtype)
@@ -92,7 +92,7 @@ class SparseGradient:
             tuple(self.shape[axis] for axis in order), self, lambda x: x.transpose(back)
         )
 
-    def reshape(self, shape: Shape, order: str = "C") -> SparseGradient:
+    def reshape(self, shape: Shape) -> SparseGradient:
         return SparseGradient(shape, self, lambda x: x.reshape(self.shape))
 
 

@@ -65,7 +65,7 @@ class AnyProduct:
         slots, addresses = Pointer(code, INDEX, "%slots"), Pointer(code, INDEX, "%addresses")
         self.n = n = Parameters(*[(slots + i).load() for i in range(len(Parameters._fields))])
         a, b, self.bias, out, scratch = [(addresses + i).pointer(dtype) for i in range(5)]
-        self.panels = scratch + Reg(code, INDEX, 0, "%part") * scratch_size(target, dtype)
+        self.panels: Pointer = scratch + Reg(code, INDEX, 0, "%part") * scratch_size(target, dtype)
         block = BLOCK_BYTES // dtype.itemsize
         self.packed_a = self.panels + RUN * block
         self.sums = self.packed_a + RUN * TILES * self.height
@@ -123,7 +123,7 @@ class AnyProduct:
     def _panel(self, column: Any) -> Pointer:
         """Where the first term of one of the block's columns is packed."""
         within = column % self.width
-        return self.panels + ((column - within) * self.run + within)
+        return self.panels + self.code.index((column - within) * self.run + within)
 
     def _pack_rows_of_b(self, left: Any, right: Any) -> None:
         """Copy a block of `b` into panels, reading along its rows."""
@@ -196,12 +196,12 @@ class AnyProduct:
         with code.when(~is_whole):  # A loop cannot pick a register by its number.
             for i, j, total in vectors:
                 (self.sums + (i * self.width + j)).store(total)
-            for j in code.loop(0, count, lanes):
-                mask = code.lanes_below(count - j, lanes)
-                for i in code.loop(0, code.least(n.rows - top, self.height)):
-                    total = (self.sums + (i * self.width + j)).load(lanes)
-                    total += (so_far + (i * step + j)).load_where(mask)
-                    (out + (i * n.columns + j)).store(total, code.least(count - j, lanes))
+            for at in code.loop(0, count, lanes):
+                mask = code.lanes_below(count - at, lanes)
+                for row in code.loop(0, code.least(n.rows - top, self.height)):
+                    total = (self.sums + (row * self.width + at)).load(lanes)
+                    total += (so_far + (row * step + at)).load_where(mask)
+                    (out + (row * n.columns + at)).store(total, code.least(count - at, lanes))
 
 
 def _ceil_div(a: Reg, b: Index) -> Any:

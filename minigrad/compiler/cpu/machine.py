@@ -52,9 +52,13 @@ def code_generator(target: Target) -> Any:
     )
 
 
+# Making one takes as long as a small kernel does. An engine needs its own, since it frees that.
+_shared_generator = cache(code_generator)
+
+
 def machine_code(text: str, target: Target, readable: bool = False) -> Any:
     """The bytes of an object file or, if `readable`, the processor's assembly language."""
-    generator = code_generator(target)
+    generator = _shared_generator(target)
     text = old_llvm.respelled(text) if old_llvm.IN_USE else text
     context = old_llvm.create_context() if old_llvm.IN_USE else llvm.create_context()
     # Closed here and in this order. The garbage collector might free the context first, and crash.

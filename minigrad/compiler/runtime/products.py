@@ -19,6 +19,8 @@ from .program_cache import Pool, fetch
 from .tables import Tables
 from .workers import runtime
 
+MOVING_COST = 8  # Reading or writing an element takes about as long as so many multiplications.
+
 
 def multiply(a: Array, b: Array, bias: Array | None) -> Array | None:
     """`a @ b + bias`, for matrices or equal stacks of one float dtype, and a dense row or None.
@@ -62,7 +64,8 @@ class Multiplier:
     def __call__(self, a: Array, b: Array, bias: Array | None, out: Array) -> None:
         (rows, terms), columns, size = a.shape[-2:], b.shape[-1], a.itemsize
         stack, a_step, b_step = (len(a), a.strides[0], b.strides[0]) if a.ndim > 2 else (1, 0, 0)
-        parts = min(self.threads, out.size * terms // self.min_work) or 1
+        work = out.size * terms + MOVING_COST * (a.size + b.size + out.size)
+        parts = min(self.threads, work // self.min_work) or 1
         if self.workers.threads < parts:
             self.workers.start_workers(parts)
         # Threads that share out rows each pack all of `b`, and the others each read all of `a`.
