@@ -14,7 +14,6 @@ import minigrad
 from minigrad import nn, optim
 from minigrad.compiler.capture import replay, results
 from minigrad.compiler.cpu import machine, sparse
-from minigrad.compiler.cpu.kernel import SCRATCH
 from minigrad.compiler.runtime import executable, loading
 from minigrad.compiler.runtime import workers as runtime
 
@@ -85,8 +84,7 @@ def test_odd_sizes_stay_inside_their_arrays(monkeypatch, at_end):
 
     def allocate_apart(self, *args):
         allocate(self, *args)
-        self.memory |= {x: fenced_array(x.size, x.dtype) for x in self.arena.users}
-        self.memory[SCRATCH] = fenced_array(self.arena.scratch * self.thread_plan.threads, np.uint8)
+        self.memory |= {x: fenced_array(self.memory[x].size, x.dtype) for x in self.arena.offsets}
 
     def moved(tensor):
         array = fenced_array(tensor.shape, tensor.dtype)

@@ -1,13 +1,13 @@
 ; A kernel that runs a chain of kernels: see chaining.py. Each thread takes one of its pieces
 ; through all of them before it starts on the next piece.
 
-; Its calls and their number, how many pieces, its moves and their number, how many addresses, and
-; null or other calls for the last piece. With those, each piece is a block of rows that has arrays
-; of its own, and each kernel does all of its work on that block.
-%Chain = type { ptr, i64, i64, ptr, i64, i64, ptr }
+; Its calls and their number, how many pieces, its moves and their number, and null or other calls
+; for the last piece. With those, each piece is a block of rows that has arrays of its own, and each
+; kernel does all of its work on that block.
+%Chain = type { ptr, i64, i64, ptr, i64, ptr }
 %Call = type { ptr, ptr }                             ; kernel, slots
-; A buffer that lies elsewhere for each piece and thread: its slot, and the bytes that it moves by
-; for each piece and for each thread.
+; A buffer's slot, and the bytes that it moves by for each piece and for each thread. A chain that
+; has moves has one for each of its buffers, and its kernels number the buffers in that order.
 %Move = type { i64, i64, i64 }
 
 define void @chain(ptr %addresses, ptr %chain, i64 %part, i64 %share, i64 %shares) {
@@ -18,8 +18,7 @@ start:
   %pieces = extractvalue %Chain %fields, 2
   %moves = extractvalue %Chain %fields, 3
   %move_count = extractvalue %Chain %fields, 4
-  %address_count = extractvalue %Chain %fields, 5
-  %last_calls = extractvalue %Chain %fields, 6
+  %last_calls = extractvalue %Chain %fields, 5
   %in_blocks = icmp ne ptr %last_calls, null
   %kernel_part = select i1 %in_blocks, i64 0, i64 %part
   %kernel_pieces = select i1 %in_blocks, i64 1, i64 %pieces
@@ -30,18 +29,9 @@ start:
   %moving = icmp ne i64 %move_count, 0
   %copy = alloca [MAX_ADDRESSES x ptr]
   %own = select i1 %moving, ptr %copy, ptr %addresses
-  br i1 %moving, label %copy_address, label %next_piece
-copy_address:
-  %k = phi i64 [ 0, %start ], [ %next_k, %copy_address ]
-  %from = getelementptr ptr, ptr %addresses, i64 %k
-  %to = getelementptr ptr, ptr %copy, i64 %k
-  %address = load ptr, ptr %from
-  store ptr %address, ptr %to
-  %next_k = add i64 %k, 1
-  %more_addresses = icmp ult i64 %next_k, %address_count
-  br i1 %more_addresses, label %copy_address, label %next_piece
+  br label %next_piece
 next_piece:
-  %piece = phi i64 [ %first, %start ], [ %first, %copy_address ], [ %following, %finished ]
+  %piece = phi i64 [ %first, %start ], [ %following, %finished ]
   %following = add i64 %piece, 1
   %is_last = icmp eq i64 %following, %pieces
   %is_last_block = and i1 %is_last, %in_blocks
@@ -61,7 +51,7 @@ move:
   %source_at = getelementptr ptr, ptr %addresses, i64 %slot
   %unmoved = load ptr, ptr %source_at
   %moved = getelementptr i8, ptr %unmoved, i64 %distance
-  %moved_at = getelementptr ptr, ptr %copy, i64 %slot
+  %moved_at = getelementptr ptr, ptr %copy, i64 %j
   store ptr %moved, ptr %moved_at
   %next_j = add i64 %j, 1
   %more_moves = icmp ult i64 %next_j, %move_count

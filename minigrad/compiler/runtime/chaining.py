@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -22,7 +22,6 @@ PIECE_BYTES = 2**17  # Of one array. A core's cache holds a few such for the nex
 MAX_PIECES = 1024
 
 Bounds: TypeAlias = list[tuple[int, int]]  # The bytes that each piece reaches.
-MemoryOf: TypeAlias = Callable[[Buffer], Hashable]  # Equal for buffers that share memory.
 
 
 class Access(NamedTuple):
@@ -33,16 +32,38 @@ class Access(NamedTuple):
     bounds: Bounds
 
 
-def chained(kernels: Iterable[Kernel], threads: int, memory_of: MemoryOf) -> list[Chain]:
+def chained(kernels: Iterable[Kernel], threads: int) -> list[Chain]:
     """Divide consecutive kernels into chains, each as long as it can be."""
     chains: list[Chain] = []
     for kernel in kernels:
         if chains and (longer := _extended(chains[-1], kernel, threads)):
             chains[-1] = longer
+        elif chains and (two := _regrouped(chains[-1], kernel, threads)):
+            chains[-1:] = two
         else:
-            chains.append(Chain(_pieces_for([kernel], threads), memory_of))
+            chains.append(Chain(_pieces_for([kernel], threads)))
             chains[-1].take(kernel)
     return chains
+
+
+def _chain_of(kernels: list[Kernel], pieces: int) -> Chain | None:
+    chain = Chain(pieces)
+    return chain if all(map(chain.take, kernels)) else None
+
+
+def _regrouped(chain: Chain, kernel: Kernel, threads: int) -> list[Chain] | None:
+    """Cut the chain in two, so that `kernel` can follow the kernels that write its large input.
+
+    That input then stays in the cache. It pays for a kernel that has to wait for an earlier one.
+    """
+    large = {x.buffer for x in kernel.reads if x.buffer.nbytes > 2 * threads * PIECE_BYTES}
+    writers = [i for i, x in enumerate(chain.kernels) if large & {y.buffer for y in x.writes}]
+    for start in range(1, writers[0] + 1) if writers else ():
+        head = _chain_of(chain.kernels[:start], chain.pieces)
+        tail = _chain_of(chain.kernels[start:], chain.pieces)
+        if head and tail and (longer := _extended(tail, kernel, threads)):
+            return [head, longer]
+    return None
 
 
 def _extended(chain: Chain, kernel: Kernel, threads: int) -> Chain | None:
@@ -50,13 +71,12 @@ def _extended(chain: Chain, kernel: Kernel, threads: int) -> Chain | None:
     kernels = [*chain.kernels, kernel]
     pieces, alone = _pieces_for(kernels, threads), _pieces_for([kernel], threads)
     # Neither may be left with much larger pieces than it would have by itself.
-    too_few = pieces < max(chain.pieces, min(alone, 4 * threads))
+    too_few = pieces < max(chain.pieces / 4, min(alone, 4 * threads))
     if too_few or kernel.cut is None or kernels[0].cut is None:
         return None
     if pieces == chain.pieces:
         return chain if chain.take(kernel) else None
-    finer = Chain(pieces, chain.memory_of)
-    return finer if all(map(finer.take, kernels)) else None
+    return _chain_of(kernels, pieces)
 
 
 def _pieces_for(kernels: list[Kernel], threads: int) -> int:
@@ -72,10 +92,15 @@ def _pieces_for(kernels: list[Kernel], threads: int) -> int:
 class Chain:
     """Some kernels, and what each of their pieces reads and writes."""
 
-    def __init__(self, pieces: int, memory_of: MemoryOf) -> None:
+    def __init__(self, pieces: int) -> None:
         self.kernels: list[Kernel] = []
-        self.pieces, self.memory_of = pieces, memory_of
-        self.accesses: dict[Hashable, list[Access]] = defaultdict(list)  # By their memory.
+        self.pieces = pieces
+        self.accesses: dict[Buffer, list[Access]] = defaultdict(list)
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        """Those that any of its kernels uses, each once."""
+        return list(dict.fromkeys(buffer for kernel in self.kernels for buffer in kernel.buffers))
 
     def take(self, kernel: Kernel) -> bool:
         """Add a kernel, unless one of its pieces would have to wait for another."""
@@ -86,31 +111,29 @@ class Chain:
             if cut
         ]
         for x in new:
-            for old in self.accesses.get(self.memory_of(x.buffer), ()):
+            for old in self.accesses.get(x.buffer, ()):
                 if (x.writes or old.writes) and _overlap_across_pieces(x.bounds, old.bounds):
                     return False
         for x in new:
-            self.accesses[self.memory_of(x.buffer)].append(x)
+            self.accesses[x.buffer].append(x)
         self.kernels.append(kernel)
         return True
 
-    def temporaries(self, users: Mapping[Buffer, Sequence[object]]) -> dict[Buffer, int]:
-        """The buffers of which each piece uses a part of its own, and that nothing else reads.
+    def temporaries(self, own: Container[Buffer]) -> dict[Buffer, int]:
+        """Among the buffers that only this chain uses, those in which each piece has its own part.
 
         Each comes with the bytes from one piece's part to the next. A thread can reuse one part for
         all of its pieces, and that never leaves its cache.
         """
         found: dict[Buffer, int] = {}
-        members = set(self.kernels)
-        for accesses in self.accesses.values() if self.pieces > 1 else ():
+        for buffer, accesses in self.accesses.items() if self.pieces > 1 else ():
             step = accesses[0].bounds[1][0] - accesses[0].bounds[0][0]
-            inner = all(members.issuperset(users.get(x.buffer, [None])) for x in accesses)
-            if inner and all(
+            if buffer in own and all(
                 i * step <= low and high <= (i + 1) * step
                 for x in accesses
                 for i, (low, high) in enumerate(x.bounds)
             ):
-                found |= {x.buffer: step for x in accesses}
+                found[buffer] = step
         return found
 
 

@@ -75,7 +75,11 @@ class DynamicExecutable(Executable):
         if self.nbytes > KEPT_BYTES:
             self.workspace, self.nbytes = None, 0
 
-    def _allocate(self, tasks: list[Kernel | NumPyCall]) -> None:
+    def _steps(self, tasks: list[Kernel | NumPyCall]) -> list[Any]:
+        """Nothing is chained, since it is not known which bytes a kernel reaches."""
+        return tasks
+
+    def _allocate(self) -> None:
         self.nbytes, self._workspace_bytes = 0, self.tables.new([self.arena.size])
         self.memory[WORKSPACE] = self._workspace_bytes  # Any address will do for now.
         self.memory[STATUS] = self.tables.new([0, self.arena.scratch])
@@ -111,8 +115,8 @@ class DynamicExecutable(Executable):
         tables = self._block_tables
         given = [x for value, x in zip(self.given, self.passed) if value in in_blocks]
         moving = given + self.passed[len(self.given) :]
-        moves = [(self.slots[x], x.nbytes, 0) for x in moving]
-        moves.append((self.slots[WORKSPACE], 0, self.arena.size))
+        distances = {x: (x.nbytes, 0) for x in moving} | {WORKSPACE: (0, self.arena.size)}
+        moves = [(slot, *distances.get(x, (0, 0))) for x, slot in self.slots.items()]
         last_calls = tables.new(self._calls(self._last_block_tables))
         chain = self._chain(tables, tables.new(self._whole_calls), BLOCKS, moves, last_calls)
         # Arrays that large come from another cache, at some eight bytes a cycle.

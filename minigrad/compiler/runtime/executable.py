@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
@@ -12,11 +13,13 @@ import numpy as np
 from ...ops.memory import aligned_zeros
 from ...ops.primitives import Array
 from ..cpu import machine
-from ..cpu.kernel import STATUS, Kernel
+from ..cpu.kernel import SCRATCH, STATUS, Kernel
+from ..cpu.layout import Buffer
 from ..cpu.lowering import Lowering, NumPyCall
 from ..errors import CompileError
 from ..program.fusion import fuse
 from ..program.simplifying import simplified
+from ..program.sizes import largest
 from ..program.values import Program, Value
 from . import loading
 from .chaining import Chain, chained
@@ -56,13 +59,14 @@ class Executable:
         self.memory |= {used[value]: numbers[i : i + 1] for i, value in enumerate(self.numbers)}
         buffers = [buffer for task in lowered.tasks for buffer in task.buffers]
         self.memory |= {x: x.constant for x in buffers if x.constant is not None}
-        self.arena = Arena(lowered.tasks, {*self.passed, *self.memory}, self.thread_plan.threads)
+        steps = self._steps(lowered.tasks)
+        self._plan_memory(steps)
         self.tables = Tables()
-        self._allocate(lowered.tasks)
+        self._allocate()
         self.slots = {buffer: slot for slot, buffer in enumerate([*self.passed, *self.memory])}
         self.addresses = self.tables.new([*[0] * len(self.passed), *self.memory.values()])
         self.threads = 1  # The most that any launch takes.
-        self.stages = self._stages(lowered.tasks)
+        self.stages = self._stages(steps)
         place = {value: i for i, value in enumerate(program.inputs)}
         self.given_places = [place[value] for value in self.given]
         self._number_places = [place[value] for value in self.numbers]
@@ -89,20 +93,41 @@ class Executable:
         """What each task does, in words."""
         return list(self._notes.values())
 
-    def _allocate(self, tasks: list[Kernel | NumPyCall]) -> None:
+    def _steps(self, tasks: list[Kernel | NumPyCall]) -> list[Any]:
+        """The tasks, with the kernels among them in chains."""
+        steps: list[Any] = []
+        for kind, group in groupby(tasks, type):
+            run: list[Any] = list(group)
+            steps += run if kind is NumPyCall else chained(run, self.thread_plan.threads)
+        return steps
+
+    def _plan_memory(self, steps: list[Any]) -> None:
+        """Of a chain's temporaries, each thread needs only one piece at a time."""
+        threads, placed = self.thread_plan.threads, {*self.passed, *self.memory, SCRATCH, STATUS}
+        used = [{x: x.nbytes for x in step.buffers if x not in placed} for step in steps]
+        uses = Counter(buffer for sizes in used for buffer in sizes)
+        self._temporaries: dict[Buffer, int] = {}
+        for step, sizes in zip(steps, used):
+            if type(step) is Chain and step.pieces > threads and len(step.buffers) <= MAX_ADDRESSES:
+                found = step.temporaries({buffer for buffer in sizes if uses[buffer] == 1})
+                sizes |= {buffer: threads * nbytes for buffer, nbytes in found.items()}
+                self._temporaries |= found
+        self.arena = Arena(used, largest(0, *[x.scratch for x in self.kernels]), threads)
+
+    def _allocate(self) -> None:
         block = aligned_zeros((self.arena.size,), np.uint8)
         self.nbytes = block.nbytes
         for buffer, start in self.arena.offsets.items():
-            self.memory[buffer] = np.ndarray(buffer.size, buffer.dtype, block, start)
+            self.memory[buffer] = block[start:][: self.arena.nbytes[buffer]].view(buffer.dtype)
         # With cache lines of its own, since all threads read it.
         self.memory[STATUS] = aligned_zeros((128,), np.int64)
         self.memory[STATUS][1] = self.arena.scratch
 
-    def _stages(self, tasks: list[Kernel | NumPyCall]) -> list[Any]:
+    def _stages(self, steps: list[Any]) -> list[Any]:
         """Each run of kernels as a plan for `runtime.ll`, with the NumPy calls between them."""
         stages: list[Any] = []
         run: Any
-        for kind, run in groupby(tasks, type):
+        for kind, run in groupby(steps, type):
             if kind is NumPyCall:
                 stages += map(self._numpy_stage, run)
             else:
@@ -114,8 +139,7 @@ class Executable:
         fields = launches, self.addresses, self.memory[STATUS], objects
         return self.tables.plan(*fields, tuned=self.thread_plan.autotuned)
 
-    def _launches(self, kernels: list[Kernel]) -> Array:
-        chains = chained(kernels, self.thread_plan.threads, lambda x: self.arena.offsets.get(x, x))
+    def _launches(self, chains: list[Any]) -> Array:
         return np.array(list(map(self._launch, chains)), np.int64)
 
     def _launch(self, chain: Chain) -> list[int]:
@@ -126,26 +150,27 @@ class Executable:
             how = f", {parts} threads" * (parts > 1) + ", with the loop above" * (i > 0)
             self._notes[kernel] = self._notes[kernel].replace(":", how + ":", 1)
         if len(chain.kernels) == 1 and chain.pieces == parts:
-            return [*self._call(chain.kernels[0]), parts]
-        moves = []
-        if chain.pieces > parts and len(self.slots) <= MAX_ADDRESSES:
-            temporaries = chain.temporaries(self.arena.users).items()
-            moves = [(self.slots[buffer], -step, step) for buffer, step in temporaries]
-        calls = self.tables.new(list(map(self._call, chain.kernels)))
+            return [*self._call(chain.kernels[0], self.slots), parts]
+        slots, moves = self.slots, []
+        if not self._temporaries.keys().isdisjoint(chain.buffers):
+            slots = {buffer: slot for slot, buffer in enumerate(chain.buffers)}
+            steps = [self._temporaries.get(buffer, 0) for buffer in slots]
+            moves = [(self.slots[buffer], -step, step) for buffer, step in zip(slots, steps)]
+        calls = self.tables.new([self._call(kernel, slots) for kernel in chain.kernels])
         table = self._chain(self.tables, calls, chain.pieces, moves)
         return [runtime().chain, table.ctypes.data, parts]
 
-    def _call(self, kernel: Kernel) -> tuple[int, int]:
+    def _call(self, kernel: Kernel, slots: dict[Buffer, int]) -> tuple[int, int]:
         """A kernel's address, and that of the table in which it finds its arrays."""
-        slots = [(self.slots[buffer], at * buffer.dtype.itemsize) for buffer, at in kernel.arrays]
-        return self.functions[kernel].address, self.tables.new(slots).ctypes.data
+        table = [(slots[buffer], at * buffer.dtype.itemsize) for buffer, at in kernel.arrays]
+        return self.functions[kernel].address, self.tables.new(table).ctypes.data
 
     def _chain(
         self, tables: Tables, calls: Array, pieces: int, moves: list[Any], last_calls: Any = 0
     ) -> Array:
         """A `%Chain`, which is what `chain.ll` takes."""
         moved = tables.new(moves)
-        fields = [calls, len(calls), pieces, moved, len(moves), len(self.slots), last_calls]
+        fields = [calls, len(calls), pieces, moved, len(moves), last_calls]
         return tables.new(fields)
 
     def _numpy_stage(self, task: NumPyCall) -> Callable[[list[Array]], None]:

@@ -3,42 +3,35 @@
 from __future__ import annotations
 
 from ...ops.memory import LINE
-from ..cpu.kernel import SCRATCH, STATUS, Kernel
+from ..cpu.kernel import SCRATCH
 from ..cpu.layout import Buffer
-from ..cpu.lowering import NumPyCall
-from ..program.sizes import ceil_div, is_static, largest
+from ..program.sizes import ceil_div, is_static
 
 REUSE_UP_TO = 4  # A buffer takes over free memory of up to this many times its size.
 CACHED_BYTES = 2**20  # About the size of a core's own cache.
 
 
 class Arena:
-    """Gives an offset in one block of memory to each buffer that is not already `placed`.
+    """Gives an offset in one block of memory to each intermediate buffer.
 
-    A buffer's memory is reused after its last task, which keeps a training step's working set small
-    enough for the caches.
+    `steps` has the buffers of each step of the program, with their bytes. A buffer's memory is
+    reused after its last step, which keeps the working set small enough for the caches. Each thread
+    also gets so many bytes of `scratch` memory.
     """
 
-    def __init__(self, tasks: list[Kernel | NumPyCall], placed: set[Buffer], threads: int) -> None:
-        self.scratch = largest(0, *[x.scratch for x in tasks if isinstance(x, Kernel)])
-        self.offsets, self.size = {SCRATCH: 0}, self.scratch * threads
-        self.users: dict[Buffer, list[Kernel | NumPyCall]] = {}
-        placed = placed | {SCRATCH, STATUS}
-        for task in tasks:
-            for buffer in dict.fromkeys(task.buffers):
-                if buffer not in placed:
-                    self.users.setdefault(buffer, []).append(task)
-
-        self._threads = threads
+    def __init__(self, steps: list[dict[Buffer, int]], scratch: int, threads: int) -> None:
+        self.scratch, self._threads = scratch, threads
+        self.offsets, self.size = {SCRATCH: 0}, scratch * threads
+        self.nbytes = {SCRATCH: self.size}
+        last_step = {buffer: step for step in steps for buffer in step}
         self._free: list[tuple[int, int]] = []  # Each with its start and its size.
         taken: dict[Buffer, tuple[int, int]] = {}
-        for task in tasks:
-            own = [buffer for buffer in dict.fromkeys(task.buffers) if buffer in self.users]
-            for buffer in own:
+        for step in steps:
+            for buffer, nbytes in step.items():
                 if buffer not in taken:
-                    taken[buffer] = self._take(buffer.nbytes)
-                    self.offsets[buffer] = taken[buffer][0]
-            self._free += [taken[buffer] for buffer in own if self.users[buffer][-1] is task]
+                    taken[buffer] = self._take(nbytes)
+                    self.offsets[buffer], self.nbytes[buffer] = taken[buffer][0], nbytes
+            self._free += [taken[buffer] for buffer in step if last_step[buffer] is step]
 
     def _take(self, size: int) -> tuple[int, int]:
         """The start and the size of a region for so many bytes. The block grows if none is free."""

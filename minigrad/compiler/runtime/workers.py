@@ -17,7 +17,7 @@ from ...threads import MAX_THREADS
 from ..cpu import machine
 from .loading import load
 
-# A chain that moves addresses copies them to the stack. Over 4 KB, Windows needs a stack probe.
+# A chain that moves addresses keeps them on the stack. Over 4 KB, Windows needs a stack probe.
 MAX_ADDRESSES = 448
 # What is behind `time.perf_counter_ns`. It needs no global lock.
 CLOCK = "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounterWithInfo"
