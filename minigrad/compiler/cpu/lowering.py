@@ -62,11 +62,14 @@ class Lowering:
         self.outputs = [_in_new_buffer(value) for value in schedule.outputs]
         self.placed = dict(zip(schedule.outputs, self.outputs))  # Whose place is already decided.
         self.placed |= {value: self.place(target) for value, target in schedule.writes.items()}
-        self.kept = set(self.placed)  # Those that outlive the call.
+        for value in values:
+            if value.op == "join":
+                self._place_parts(value)
+        self.kept = set(self.placed)  # Those that no update may overwrite.
         for group in schedule.groups:
             if group.members[0].op == "call":
                 self._call(group.members[0])
-            elif 0 not in group.domain:
+            elif 0 not in group.domain and group.members[0].op != "join":
                 self._kernel(group)
             for value in group.members:
                 for arg in value.args:
@@ -93,6 +96,13 @@ class Lowering:
             view = self._copy(source, _in_new_buffer(source)).viewed([value.detail])
         assert view is not None
         return view
+
+    def _place_parts(self, join: Value) -> None:
+        """A join needs no kernel, since its parts are computed straight into it."""
+        for part, views in zip(join.args, join.detail):
+            place = self.place(join).viewed(views)
+            assert place is not None
+            self.placed[part] = place
 
     def _copy(self, value: Value, home: Place) -> Place:
         """Add a kernel that copies `value` to the place `home`."""

@@ -93,7 +93,7 @@ def _with_own_memory(
     taken: set[Value] = set()
 
     def own(value: Value, in_place: bool) -> Value:
-        whole = value.op not in ("input", "constant", "view", "call", *UPDATES)
+        whole = value.op not in ("input", "constant", "view", "join", "call", *UPDATES)
         if value in taken or not (whole or in_place):
             value = value.copy()
             values.append(value)

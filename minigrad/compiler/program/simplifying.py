@@ -1,15 +1,22 @@
 """Algebraic simplification: rewriting a program to do less work, before it is fused."""
 
+import math
 from collections import Counter
 from dataclasses import replace
 from itertools import count
 
+from .convolutions import rewritten_convolution
 from .factoring import Factorizer, reshaped
+from .sizes import is_static
+from .tracing import viewed
 from .values import Program, Value
+
+LONG_REDUCTION = 4096  # From here on, reduce in two rounds: threads share the first.
+SHORT_SUM = 512  # The fewest terms in the first round of a product.
 
 
 def simplified(program: Program) -> Program:
-    """An equivalent program, with some views folded into products and some sums factored."""
+    """An equivalent program, with views folded into products, sums factored, and the like."""
     values = program.live()
     absorbable = _absorbable(program, values)
     new = replace(program, values=[], _known={})
@@ -24,6 +31,9 @@ def simplified(program: Program) -> Program:
             value = _absorbed(new, args[0], old)
         if value is None and old.op == "view" and old.detail.kind == "reshape":
             value = reshaped(new, args[0], old.shape)
+        value = value or rewritten_convolution(new, old, rewritten)
+        if value is None and old.op == "product":
+            value = _in_blocks(new, old, args)
         value = value or new.add_like(old, args)
         rewritten[old] = (factorizer.summed(value) if value.op == "sum" else None) or value
         factorizer.note(rewritten[old])
@@ -31,6 +41,30 @@ def simplified(program: Program) -> Program:
     new.effects = [rewritten[x] for x in program.effects]
     new.writes = {target: rewritten[value] for target, value in program.writes.items()}
     return new
+
+
+def _in_blocks(program: Program, product: Value, args: list[Value]) -> Value | None:
+    """A product with a long sum as a sum of products that each fit in the cache, or else None."""
+    of_a, of_b, of_out = product.detail
+    summed = {s: size for s, size in zip(of_a, args[0].shape) if s not in of_out}
+    sizes = [x.size for x in args]
+    if not is_static(*sizes) or (terms := math.prod(summed.values())) < LONG_REDUCTION:
+        return None
+    letter, length = next(iter(summed.items()))
+    most = min(terms // SHORT_SUM, max(sizes) // product.size, length)
+    blocks = max((n for n in range(1, most + 1) if length % n == 0), default=1)
+    if blocks == 1:
+        return None
+
+    def cut(x: Value, of_x: str) -> Value:
+        axis = of_x.index(letter)
+        shape = (*x.shape[:axis], blocks, length // blocks, *x.shape[axis + 1 :])
+        return viewed(program, x, "reshape", shape)
+
+    letters = of_a.replace(letter, "#" + letter), of_b.replace(letter, "#" + letter), "#" + of_out
+    shape, dtype = product.shape, product.dtype
+    each = program.add("product", map(cut, args, (of_a, of_b)), (blocks, *shape), dtype, letters)
+    return program.add("sum", [each], shape, dtype, (0,))
 
 
 def _absorbable(program: Program, values: list[Value]) -> set[Value]:

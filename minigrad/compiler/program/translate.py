@@ -17,14 +17,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ...ops import primitives, products, windows
 from ...ops.primitives import Array, Shape
 from . import subscripts
+from .simplifying import LONG_REDUCTION
 from .sizes import SymInt, example_of, is_static
 from .symbols import Symbol
 from .tracing import Table, Trace, Tracer, examples, trace_of, viewed
 from .values import ARITHMETIC, UPDATES, Value
 from .views import View
-
-LONG_REDUCTION = 4096  # From here on, reduce in two rounds: threads share the first.
-SHORT_SUM = 512  # The fewest terms in the first round of a product.
 
 # A translation is given the trace, an AbstractValue for the result, and the arguments. It
 # returns a Value, or None to leave the call to NumPy.
@@ -224,9 +222,6 @@ def _einsum(trace: Trace, out: Array, a: Any, b: Any, letters: tuple[str, ...]) 
     summed = [letter for letter in of_a if letter not in of_out]
     rows, columns = set(of_out) - set(of_b), set(of_out) - set(of_a)
     if all(math.prod(sizes[s] for s in part) != 1 for part in (rows, columns, summed)):
-        blocks = _blocks_of_sum([sizes[s] for s in summed], (a.size, b.size), out.size)
-        if blocks > 1 and "#" not in of_a:
-            return trace.value(_in_blocks(a, b, letters, summed[0], blocks))
         args = [trace.value(a, out.dtype), trace.value(b, out.dtype)]
         return trace.program.add("product", args, out.shape, out.dtype, letters)
 
@@ -238,26 +233,6 @@ def _einsum(trace: Trace, out: Array, a: Any, b: Any, letters: tuple[str, ...]) 
 
     each = aligned(a, of_a) * aligned(b, of_b)
     return trace.value(np.sum(each, tuple(range(out.ndim, each.ndim))))
-
-
-def _blocks_of_sum(summed: list[int], operands: tuple[int, int], results: int) -> int:
-    """Into how many equal blocks to cut the first axis that a product sums over."""
-    if not is_static(*operands) or (terms := math.prod(summed)) < LONG_REDUCTION:
-        return 1
-    most = min(terms // SHORT_SUM, max(operands) // results, summed[0])
-    return max((n for n in range(1, most + 1) if summed[0] % n == 0), default=1)
-
-
-def _in_blocks(a: Any, b: Any, letters: tuple[str, ...], letter: str, blocks: int) -> Array:
-    """A product with a long sum, as a sum of products that each fit in the cache."""
-
-    def cut(x: Any, of_x: str) -> Array:
-        axis = of_x.index(letter)
-        return x.reshape((*x.shape[:axis], blocks, -1, *x.shape[axis + 1 :]))
-
-    of_a, of_b, of_out = letters
-    longer = of_a.replace(letter, "#" + letter), of_b.replace(letter, "#" + letter), "#" + of_out
-    return np.sum(products.einsum(cut(a, of_a), cut(b, of_b), longer), 0)
 
 
 @translates(np.matmul)

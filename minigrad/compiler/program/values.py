@@ -12,6 +12,8 @@ The ops:
     product           a matrix product, with axes lettered as for einsum in `detail`
     put, add_to       args[0], with args[-1] assigned or added through the Views in `detail`,
                       and then through any index arrays in between, as for gather
+    join              an array that its operands fill, each through its own Views in `detail`.
+                      They are stored straight into it, so each must be a part of no other join
     call              anything else, left to NumPy; `detail` is a Call
 """
 
@@ -26,6 +28,7 @@ from typing import Any
 import numpy as np
 
 from ...ops.primitives import Array, Shape
+from .views import View
 
 # The ops that work element by element, under NumPy's names, by the kinds of dtype that they take.
 _BY_KINDS = {
@@ -38,7 +41,7 @@ _BY_KINDS = {
 ARITHMETIC = {op: kinds for kinds, ops in _BY_KINDS.items() for op in ops.split()}
 REDUCTIONS = ("sum", "max", "min")
 UPDATES = ("put", "add_to")
-_NOT_POINTWISE = {"input", "constant", "view", "product", "call", *REDUCTIONS, *UPDATES}
+_NOT_POINTWISE = {"input", "constant", "view", "product", "join", "call", *REDUCTIONS, *UPDATES}
 
 
 @dataclass(eq=False, repr=False)
@@ -106,7 +109,7 @@ class Value:
     @property
     def streamed(self) -> tuple[Value, ...]:
         """The operands that are read one element for each point of the domain."""
-        if self.op in ("product", "call", "view"):
+        if self.op in ("product", "join", "call", "view"):
             return ()
         return self.args[1:] if self.op == "gather" or self.op in UPDATES else self.args
 
@@ -177,6 +180,10 @@ class Program:
         uniform = array.size > 0 and bits.min() == bits.max()
         held = np.array(array.flat[0] if uniform else array, order="C")
         return self.add("constant", (), array.shape, array.dtype, held)
+
+    def view(self, value: Value, view: View) -> Value:
+        """Add a view of a value."""
+        return self.add("view", [value], view.shape(value.shape), value.dtype, view)
 
     def zeros(self, shape: Shape, dtype: np.dtype[Any]) -> Value:
         return self.add("constant", (), shape, dtype, np.zeros((), dtype))
