@@ -17,6 +17,7 @@ from ..core.dtypes import float64
 from ..core.extension import array_of
 from ..loops import Tensors, scan_rows
 from ..ops.primitives import require
+from .convolution import padded
 from .losses import known_reduction
 from .module import Module
 
@@ -100,9 +101,7 @@ def _log_likelihoods(
     places = arange(count).expand(batch, count)
     impossible = full((1,), IMPOSSIBLE, dtype=log_p.dtype)
     start = where(places == 0, 0.0, impossible)
-    (alpha,) = scan_rows(
-        _Advance(), [start], [emissions, *flags], [impossible], reverse=False
-    ).carry
+    (alpha,) = scan_rows(_Advance(), [start], [emissions, *flags], [], reverse=False).carry
     # A path ends in the last label or in the blank after it.
     last = 2 * label_counts.unsqueeze(1)
     return where((places == last) | (places == last - 1), alpha, IMPOSSIBLE).logsumexp(1)
@@ -112,8 +111,7 @@ def _log_likelihoods(
 class _Advance:
     """One frame of the forward algorithm, as the body of `scan_rows`.
 
-    Its carry, alpha, is the log-probability of all the paths so far that end in each state. Its
-    one weight is IMPOSSIBLE, which stands for the states before the first.
+    Its carry, alpha, is the log-probability of all the paths so far that end in each state.
     """
 
     def prepare(self, xs: Tensors, weights: Tensors) -> Tensors:
@@ -121,7 +119,7 @@ class _Advance:
 
     def step(self, carry: Tensors, x: Tensors, weights: Tensors) -> tuple[Tensors, Tensors]:
         (alpha,), (emission, may_skip, is_used) = carry, x
-        shifted = cat([weights[0].expand(len(alpha), 2), alpha], 1)
+        shifted = padded(alpha, [(2, 0)], value=IMPOSSIBLE)
         step, skip = shifted[:, 1:-1], where(may_skip > 0, shifted[:, :-2], IMPOSSIBLE)
         arrived = (_log_sum(alpha, step, skip) + emission).clamp(min=IMPOSSIBLE)
         return [where(is_used > 0, arrived, alpha)], []

@@ -19,6 +19,8 @@ from ..ops.windows import Window
 from .convolution import Ints, Margins, check_rank, padded, per_dimension, window_of
 from .module import Module
 
+LARGE_POOL = 2**12  # Elements. NumPy is so slow at windows that pooling is worth compiling early.
+
 
 def _max_pool(
     rank: int,
@@ -67,13 +69,13 @@ def _first_max(x: Tensor, dims: Shape) -> Tensor:
     return apply(first_max, x, axes=axes_of(dims, x.ndim), keepdims=False)
 
 
-@fusible("max_pool")
+@fusible("max_pool", least=LARGE_POOL)
 def _maxima(x: Tensor, *, window: Window, margins: Margins) -> Tensor:
     windows = sliding_windows(padded(x, margins, value=_lowest(x)), window)
     return _first_max(windows.contiguous(), _window_dims(len(margins)))
 
 
-@fusible("avg_pool")
+@fusible("avg_pool", least=LARGE_POOL)
 def _means(x: Tensor, *, window: Window, margins: Margins) -> Tensor:
     return sliding_windows(padded(x, margins), window).contiguous().mean(_window_dims(len(margins)))
 

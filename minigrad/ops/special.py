@@ -29,23 +29,23 @@ rsqrt = Op("rsqrt", lambda x: 1 / np.sqrt(x), floats=True,
 exp2 = Op("exp2", lambda x: composed.exp2(x), floats=True,
           x=lambda g, out: g * out * math.log(2))
 
-tan = Op("tan", lambda x: composed.tan(x), floats=True,
-         x=lambda g, out: g * (1 + out * out))
+tan = ElementwiseOp("tan", lambda x: composed.tan(x), floats=True,
+                    x=lambda g, out: g * (1 + out * out))
 
-sinh = Op("sinh", lambda x: composed.sinh(x), floats=True,
-          x=lambda g, x: g * composed.cosh(x))
+sinh = ElementwiseOp("sinh", lambda x: composed.sinh(x), floats=True,
+                     x=lambda g, x: g * composed.cosh(x))
 
-cosh = Op("cosh", lambda x: composed.cosh(x), floats=True,
-          x=lambda g, x: g * composed.sinh(x))
+cosh = ElementwiseOp("cosh", lambda x: composed.cosh(x), floats=True,
+                     x=lambda g, x: g * composed.sinh(x))
 
-asinh = Op("asinh", lambda x: composed.asinh(x), floats=True,
-           x=lambda g, x: g / composed.hypot(x, x.dtype.type(1)))
+asinh = ElementwiseOp("asinh", lambda x: composed.asinh(x), floats=True,
+                      x=lambda g, x: g / composed.hypot(x, x.dtype.type(1)))
 
-acosh = Op("acosh", lambda x: composed.acosh(x), floats=True,
-           x=lambda g, x: g / (np.sqrt(x - 1) * np.sqrt(x + 1)))
+acosh = ElementwiseOp("acosh", lambda x: composed.acosh(x), floats=True,
+                      x=lambda g, x: g / (np.sqrt(x - 1) * np.sqrt(x + 1)))
 
-atanh = Op("atanh", lambda x: composed.atanh(x), floats=True,
-           x=lambda g, x: g / ((1 - x) * (1 + x)))
+atanh = ElementwiseOp("atanh", lambda x: composed.atanh(x), floats=True,
+                      x=lambda g, x: g / ((1 - x) * (1 + x)))
 
 erfinv = Op("erfinv", lambda x: primitives.erfinv(x), floats=True,
             x=lambda g, out: g * np.exp(out * out) * (math.sqrt(math.pi) / 2))

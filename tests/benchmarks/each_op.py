@@ -57,7 +57,7 @@ OTHERS = """
     L.solve(q, q); L.solve_triangular(q, q, upper=True); L.lstsq(q, q)[0]; L.inv(q); L.det(q)
     L.cholesky(q); L.eigh(q); L.eigvalsh(q); L.qr(q); L.svdvals(q); L.matrix_rank(q); L.pinv(q)
 """
-NOT_OPS = r"_|[gs]et_|use_|is_|are_|save|load|compile|scan|vmap|numel|.*(seed|info|_mode|shapes)"
+NOT_OPS = r"_|[gs]et_|use_|is_|are_|save|load|compile|scan|vmap|numel|.*(seed|info|_mode|shapes|_$)"
 
 
 def listed(text):
@@ -138,6 +138,20 @@ def seconds(names, source, backward, clock):
     return statistics.median(times)
 
 
+def timed(library, sources, columns, clock):
+    """The seconds for each source and column, but for the backward pass of what has no gradient."""
+    times, inputs = {}, {column: names_for(library, *column) for column in columns}
+    time.sleep(0.5)
+    for source in sources:
+        for column in columns:
+            try:
+                times[source, column] = seconds(inputs[column], source, column[1], clock)
+            except (RuntimeError, AttributeError, TypeError):
+                if not column[1]:
+                    raise
+    return times
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="parts of the names to race")
@@ -146,26 +160,23 @@ def main():
     clock = time.thread_time if options.processor_time else time.perf_counter
     warnings.simplefilter("ignore")
     columns = [(size, backward) for size in SIZES for backward in (False, True)]
-    inputs = {column: [names_for(x, *column) for x in (torch, minigrad)] for column in columns}
-    rows = {}
-    for source in sources():
-        if not options.only or any(part in source for part in options.only):
-            rows[source] = {}
-            for column in columns:
-                try:
-                    times = [seconds(x, source, column[1], clock) for x in inputs[column]]
-                    rows[source][column] = times[0] / times[1], times[1]
-                except (RuntimeError, AttributeError, TypeError):  # It has no gradient.
-                    if not column[1]:
-                        raise
+    chosen = [x for x in sources() if not options.only or any(part in x for part in options.only)]
+    # One library after the other, since each one's threads go on spinning for a while.
+    theirs, ours = (timed(library, chosen, columns, clock) for library in (torch, minigrad))
+    rows = {source: {} for source in chosen}
+    for source, column in ours.keys() & theirs.keys():
+        taken = ours[source, column]
+        rows[source][column] = theirs[source, column] / taken, taken
     print(f"{'':40}{'100':>8}{'+ back':>8}{'100,000':>8}{'+ back':>8}   our microseconds")
     for source, row in sorted(rows.items(), key=lambda item: min(item[1].values(), default=(9,))):
         ratios = "".join(f"{row[x][0]:8.2f}" if x in row else " " * 8 for x in columns)
-        print(f"{source[:39]:40}{ratios}  ", *(f"{taken * 1e6:.0f}" for _, taken in row.values()))
+        print(
+            f"{source[:39]:40}{ratios}  ", *(f"{row[x][1] * 1e6:.0f}" for x in columns if x in row)
+        )
     medians = [statistics.median(row[x][0] for row in rows.values() if x in row) for x in columns]
     print(f"{f'median of {len(rows)}':40}" + "".join(f"{x:8.2f}" for x in medians))
-    slow = [sum(row[x][0] < 0.2 for row in rows.values() if x in row) for x in columns]
-    print(f"{'over 5 times as slow':40}" + "".join(f"{x:8}" for x in slow))
+    slow = [sum(row[x][0] < 0.5 for row in rows.values() if x in row) for x in columns]
+    print(f"{'over twice as slow':40}" + "".join(f"{x:8}" for x in slow))
 
 
 if __name__ == "__main__":

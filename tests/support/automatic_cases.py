@@ -138,6 +138,9 @@ POINTWISE = {
     "exp": lambda draw, x: x.exp() + x.expm1(),
     "log": lambda draw, x: x.abs().log() + x.abs().log1p(),
     "sin": lambda draw, x: x.sin() + x.cos(),
+    "tan": lambda draw, x: x.tanh().tan(),
+    "sinh": lambda draw, x: x.sinh() + x.cosh(),
+    "asinh": lambda draw, x: x.asinh() + (x * x + 2).acosh() + (x.tanh() / 2).atanh(),
     "tanh": lambda draw, x: x.tanh(),
     "binary_cross_entropy": lambda draw, x: F.binary_cross_entropy(
         x.nan_to_num().cos() / 3 + 0.5, draw.tensor(*x.shape, low=0).nan_to_num(), reduction="none"
@@ -242,6 +245,15 @@ def cross_entropy(draw):
     ignored, reduction = draw.option(-100, 0, 2), draw.option("mean", "sum", "none")
     logits = draw.tensor(rows, classes, scale=3)
     return [F.cross_entropy(logits, labels, ignore_index=ignored, reduction=reduction)]
+
+
+@case
+def ctc_loss(draw):
+    frames, batch = draw.rows(loops.LONG, 1), draw.size.randint(1, 40)
+    log_p = draw.tensor(frames, batch, 9).nan_to_num().log_softmax(2)
+    labels = draw.values.integers(1, 9, size=(batch, 5))
+    lengths = draw.values.integers(11, frames + 1, batch), draw.values.integers(0, 6, batch)
+    return [F.ctc_loss(log_p, labels, *lengths, reduction=draw.option("none", "mean"))]
 
 
 def _mask(draw, *shape):

@@ -90,8 +90,12 @@ def _small_expm1(x: Reg) -> Any:
     return power * p + (power - 1)
 
 
-def _expm1(x: Reg) -> Reg:
-    return (x > 40).choose(_exp(x), _small_expm1(_clamp(x, -40, 40)))
+def _expm1(x: Reg) -> Any:
+    n, p = _split_exp(_clamp(x, -40, math.log(np.finfo(x.dtype).max) + 1))
+    # 2**n may be out of range. Beside 2**64, the 1 no longer counts, so the rest is a factor.
+    first = _minimum(n, n.like(64))
+    power = _two_to_the(first, x.dtype)
+    return (power * p + (power - 1)) * _two_to_the(n - first, x.dtype)
 
 
 def _tanh(x: Reg) -> Any:
@@ -183,7 +187,7 @@ FORMULAS = {
     "sqrt": Formula(lambda x: x.intrinsic("sqrt"), 8),
     "power": Formula(lambda a, b: a.intrinsic("pow", b), 200),
     "exp": Formula(_exp, 22),
-    "expm1": Formula(_expm1, 40),
+    "expm1": Formula(_expm1, 26),
     "tanh": Formula(_tanh, 28),
     "log": Formula(_log, 35),
     "log1p": Formula(_log1p, 45),

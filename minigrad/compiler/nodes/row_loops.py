@@ -34,7 +34,8 @@ def run_rows(
     inputs, dtype = [*carry, *xs, *weights], carry[0].dtype
     if not _can_compile(inputs, dtype):
         return None
-    jobs = _jobs(carry[0].shape[0], max(x.numel() for x in weights) * dtype.itemsize)
+    largest_weight = max((x.numel() for x in weights), default=0)
+    jobs = _jobs(carry[0].shape[0], largest_weight * dtype.itemsize)
     # Within a compiled function, all sizes are static.
     rows = ROWS if mode.trace is None else jobs.each
     shapes = [(rows, *x.shape[1:]) for x in carry] + [(rows, *x.shape[2:]) for x in xs]
