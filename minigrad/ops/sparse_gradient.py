@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from .errors import shape_error
 from .op import Op
 from .primitives import MANY, Array, DuckArray, Key, Shape, add_at, scatter_add
 
@@ -21,6 +22,13 @@ MAX_DEPTH = 16  # Views of views. A loop of `x = x[1:]` must not nest parts with
 
 class ViewOp(Op):
     """An op that makes a view, and whose rule can take a SparseGradient for `g`."""
+
+    def run(self, inputs: list[Any], options: dict[str, Any]) -> Any:
+        """A view does no arithmetic, so there are no warnings to take the time to silence."""
+        try:
+            return self.forward(inputs[0], **options)
+        except ValueError as error:
+            raise shape_error(self.name, self.hint, inputs, options, error) from error
 
 
 class SparseGradient:

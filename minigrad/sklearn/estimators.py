@@ -98,16 +98,18 @@ class MLPClassifier(ClassifierMixin, Perceptron):  # type: ignore[misc]
         if from_scratch:
             self._binarizer = LabelBinarizer().fit(y if classes is None or y.ndim == 2 else classes)
             self.classes_ = self._binarizer.classes_
-        if unknown := set(unique_labels(y).tolist()) - set(self.classes_.tolist()):
+        has_one_label = y.ndim == 1 and self._binarizer.y_type_ != "multilabel-indicator"
+        labels = np.unique(y) if has_one_label else unique_labels(y)
+        if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
             raise ValueError(
                 f"y has the labels {sorted(unknown)}, which are not in {self.classes_}"
             )
-        # An only class has the probability 1, which a softmax of one score gives and a sigmoid does
-        # not. LabelBinarizer encodes it as 0.
-        one_class = len(self.classes_) == 1
-        exclusive = self._binarizer.y_type_ == "multiclass" or one_class
-        targets = self._binarizer.transform(y) + int(one_class)
-        return targets, "softmax" if exclusive else "logistic"
+        if not has_one_label:
+            return self._binarizer.transform(y), "logistic"
+        # LabelBinarizer would take longer to check a small `y` again than an epoch takes.
+        one_hot = y[:, None] == self.classes_
+        # An only class has the probability 1, which a softmax of one score gives.
+        return (one_hot[:, 1:], "logistic") if len(self.classes_) == 2 else (one_hot, "softmax")
 
     def _validation_score(self, outputs: Array, targets: Array, weights: Array) -> float:
         if self.out_activation_ == "softmax":

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from .. import nn
 from ..api import Tensor, no_grad
-from ..api.creation import tensor, zeros
+from ..api.creation import tensor
 from ..autograd import Function
+from ..core.extension import array_of, array_to_write
 from ..nn import functional as F
 from ..ops.primitives import Array
 
@@ -58,7 +58,7 @@ class SparseProduct(Function):
         return None, tensor(grad.numpy().T @ ctx.rows)
 
 
-class Network(nn.Module):
+class Network:
     """A multi-layer perceptron, whose `forward` gives the scores before the last activation.
 
     `arrays` holds each layer's weights and then each layer's biases. There, as in scikit-learn, a
@@ -66,11 +66,10 @@ class Network(nn.Module):
     """
 
     def __init__(self, arrays: Sequence[Array], activation: str, output: str) -> None:
-        parameters = [nn.Parameter(zeros(array.T.shape, dtype=array.dtype)) for array in arrays]
-        self.weights = nn.ParameterList(parameters[: len(arrays) // 2])
-        self.biases = nn.ParameterList(parameters[len(arrays) // 2 :])
+        self.parameters = [tensor(array.T, requires_grad=True) for array in arrays]
+        self.weights = self.parameters[: len(arrays) // 2]
+        self.biases = self.parameters[len(arrays) // 2 :]
         self.activation, self.output = ACTIVATIONS[activation], OUTPUTS[output]
-        self.load(arrays)
 
     def forward(self, x: Any) -> Tensor:
         (weight, bias), *others = zip(self.weights, self.biases)
@@ -89,7 +88,7 @@ class Network(nn.Module):
     def squared_weights(self) -> float:
         """The sum of the squares of all weights, without the biases, for the L2 penalty."""
         # Not np.dot, which would wake BLAS's threads to spin beside those of a compiled step.
-        arrays = [weight.detach().numpy() for weight in self.weights]
+        arrays = map(array_of, self.weights)
         return sum(float(np.einsum("ij,ij", array, array)) for array in arrays)
 
     @no_grad()
@@ -100,13 +99,12 @@ class Network(nn.Module):
 
     def arrays(self) -> list[Array]:
         """Copies of the weights and then the biases, in scikit-learn's layout."""
-        return [parameter.detach().numpy().T.copy() for parameter in self.parameters()]
+        return [array_of(parameter).T.copy() for parameter in self.parameters]
 
-    @no_grad()
     def load(self, arrays: Sequence[Array]) -> None:
         """Copy a list like that of `arrays` into the parameters."""
-        for parameter, array in zip(self.parameters(), arrays, strict=True):
-            parameter.copy_(array.T)
+        for parameter, array in zip(self.parameters, arrays, strict=True):
+            array_to_write(parameter)[...] = array.T
 
 
 def chunks(rows: int) -> list[slice]:

@@ -10,9 +10,10 @@ from scipy.sparse import issparse
 
 from .. import optim
 from ..api import Tensor
-from ..api.creation import as_tensor
+from ..api.creation import as_tensor, tensor
 from ..compiler.entry import compile
 from ..compiler.runtime import program_cache
+from ..core.extension import array_of, array_to_write
 from ..ops.primitives import Array
 from .network import Network, chunks
 
@@ -79,7 +80,7 @@ class Trainer:
         # For the program cache's memory limit: the weights, and up to two averages of each.
         self.nbytes = 3 * sum(array.nbytes for array in zeros)
         self.network = network = Network(zeros, spec.activation, spec.output)
-        groups = [{"params": list(network.weights)}, {"params": list(network.biases)}]
+        groups = [{"params": network.weights}, {"params": network.biases}]
         self.optimizer = optimizer = (optim.Adam if spec.solver == "adam" else optim.SGD)(groups)
 
         def step(x: Any, targets: Array, row_weights: Array) -> Tensor:
@@ -103,14 +104,15 @@ class Trainer:
         self.set_options(**settings)
         self.epsilon = settings.get("eps")
         self.optimizer.allocate_state()
-        for i, parameter in enumerate(self.network.parameters()):
+        for i, parameter in enumerate(self.network.parameters):
             for name, value in self.optimizer.state[parameter].items():
-                value.copy_(optimizer_state[i].get(name, 0) if optimizer_state else 0)
+                saved = optimizer_state[i].get(name, 0) if optimizer_state else 0
+                array_to_write(value)[...] = saved
 
     def optimizer_state(self) -> list[dict[str, Array]]:
         """Copies of each parameter's optimizer state, from which `start` can resume."""
-        states = [self.optimizer.state[parameter] for parameter in self.network.parameters()]
-        return [{name: value.numpy().copy() for name, value in state.items()} for state in states]
+        states = [self.optimizer.state[parameter] for parameter in self.network.parameters]
+        return [{name: np.array(array_of(x)) for name, x in state.items()} for state in states]
 
     def set_options(self, **settings: Any) -> None:
         """Change the optimizer's settings, such as `lr`, in every parameter group."""
@@ -164,20 +166,24 @@ def lbfgs(network: Network, data: TrainingData, alpha: float, **options: Any) ->
     ends = np.cumsum([array.size for array in arrays])
     penalised = np.arange(ends[-1]) < ends[len(network.weights) - 1]
     row_weights = (data.weights / total).astype(data.targets.dtype)[:, None]
+    parts = [
+        (rows, tensor(data.targets[rows]), tensor(row_weights[rows]))
+        for rows in chunks(len(row_weights))
+    ]
 
     def load(flat: Array) -> None:
-        network.load([part.reshape(a.shape) for part, a in zip(np.split(flat, ends), arrays)])
+        network.load([flat[end - a.size : end].reshape(a.shape) for end, a in zip(ends, arrays)])
 
     def loss_and_gradient(flat: Array) -> tuple[float, Array]:
         load(flat)
-        network.zero_grad()
+        for parameter in network.parameters:
+            parameter.grad = None
         loss = alpha / 2 / total * network.squared_weights()
-        for rows in chunks(len(row_weights)):
-            targets = as_tensor(data.targets[rows])
-            part = network.loss(data.x[rows], targets, as_tensor(row_weights[rows]))
+        for rows, targets, weights in parts:
+            part = network.loss(data.x[rows], targets, weights)
             part.backward()
             loss += part.item()
-        gradient = np.concatenate([np.asarray(p.grad).T for p in network.parameters()], axis=None)
+        gradient = np.concatenate([array_of(p.grad).T for p in network.parameters], axis=None)
         return loss, gradient + alpha / total * flat * penalised
 
     start = np.concatenate(arrays, axis=None)
