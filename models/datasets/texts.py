@@ -73,6 +73,8 @@ def read_texts(path: Path, archives: ExitStack) -> list[Captioned]:
 def split(pictures: list[Captioned], seed: int, known: Fingerprints, source: str) -> Parts:
     """Divide the pictures as `splits` does images: copies count once, and none known is tested."""
     parts = ordered_parts(picture.part for picture in pictures)[:2]
+    if left := sum(picture.part not in parts for picture in pictures):
+        note(f"{source}: pictures left out: {left:,}, in a third part")
     given_test = distinct([it for it in pictures if parts[1:] == [it.part]])
     tested = {picture.fingerprint for picture in given_test}
     rest = distinct([it for it in pictures if it.part == parts[0] and it.fingerprint not in tested])

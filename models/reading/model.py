@@ -30,7 +30,8 @@ class NumberReader(nn.Module):
 
     Its scores are divided by `temperature` on their way to probabilities. A model that was
     fine-tuned names the path of its `data` with a `checksum`, the `seed` that split it, and in
-    `trained_on` the hashes of all the pictures that it has learned from.
+    `trained_on` the hashes of all the pictures that it has learned from. `known_at_split` has those
+    from before its latest run, from which a resumed run finds the same split again.
     """
 
     recipe = RECIPE
@@ -40,7 +41,7 @@ class NumberReader(nn.Module):
         self.detector, self.recogniser = Detector(), Recogniser()
         self.temperature, self.seed, self.checksum = 1.0, 0, 0
         self.data: str | None = None
-        self.trained_on = np.zeros(0, np.int64)
+        self.trained_on = self.known_at_split = np.zeros(0, np.int64)
 
     def scores(self, strips: Sequence[Images]) -> list[Images]:
         """For each strip, the scores of shape (frames, classes)."""
@@ -68,6 +69,7 @@ class NumberReader(nn.Module):
             "data": self.data,
             "checksum": self.checksum,
             "trained_on": minigrad.tensor(self.trained_on),
+            "known_at_split": minigrad.tensor(self.known_at_split),
             "temperature": self.temperature,
             "weights": self.state_dict(),
         }
@@ -81,6 +83,8 @@ class NumberReader(nn.Module):
         model.seed, model.data = contents["seed"], contents["data"]
         model.checksum = contents["checksum"]
         model.trained_on = np.array(contents["trained_on"].tolist(), np.int64)
+        if "known_at_split" in contents:  # The shipped model has had no such run.
+            model.known_at_split = np.array(contents["known_at_split"].tolist(), np.int64)
         model.temperature = float(contents["temperature"])
         if not model.temperature > 0:
             raise ValueError("the temperature must be above 0")

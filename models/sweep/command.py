@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {args.jobs}")
     if args.scheduler is not None and find_spec("distributed") is None:
-        raise InputError("--scheduler needs Dask: install minigrad with its extra, minigrad[dask]")
+        raise InputError('--scheduler needs Dask: run pip install "dask[distributed]"')
     source = RECIPES[args.recipe].source(args.data, SPLIT_SEED)
     data = _validation_split(source, LATEST_SPLIT)
     trials = _grid(args, RECIPES[args.recipe].settings_for(len(data.train_labels)))

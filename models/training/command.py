@@ -179,8 +179,10 @@ def _fine_tune_numbers(args: argparse.Namespace, model: NumberReader) -> AnyTrai
     model.data = _absolute(args.data) or model.data
     if model.data is None:
         raise InputError("the recipe numbers needs --data: pictures, with a list of their texts")
+    model.known_at_split = model.trained_on
     data = numbers.NumberData.read(args.data or Path(model.data), model)
     model.checksum = data.checksum
+    model.trained_on = np.union1d(model.trained_on, data.fingerprints)  # A checkpoint knows too.
     training = numbers.NumberTraining(model, settings, data, args.eager)
     training.accuracy_before = training.accuracy(data.test)
     return training

@@ -58,7 +58,7 @@ class NumberData(NamedTuple):
     def read(cls, path: Path, model: NumberReader) -> "NumberData":
         with ExitStack() as archives:
             pictures = texts.read_texts(path, archives)
-            parts = texts.split(pictures, model.seed, model.trained_on, str(path))
+            parts = texts.split(pictures, model.seed, model.known_at_split, str(path))
             train, validation, test = (_examples(part, model) for part in parts)
         faults = [name for name, example in train if example.ink is None and example.text]
         leave_out([f"{name}: found no line of writing" for name in faults], len(train), str(path))
@@ -179,7 +179,7 @@ class NumberTraining(BaseTraining):
         return {"train_accuracy": self.accuracy(self.data.train), "test_accuracy": test}
 
     def calibrate(self) -> None:
-        """Fit the temperature on the validation part, and note what the model now knows."""
+        """Fit the temperature on the validation part."""
         if examples := self.data.validation:
             scores = self._scores(examples)
             self.model.temperature = fitted_temperature(
@@ -188,7 +188,6 @@ class NumberTraining(BaseTraining):
                 self.model.temperature,
                 lowest=0.5,
             )
-        self.model.trained_on = np.union1d(self.model.trained_on, self.data.fingerprints)
 
     def state_dict(self) -> dict[str, Any]:
         return {"optimizer": self.fitting.optimizer.state_dict()}

@@ -9,6 +9,7 @@ import pytest
 from datafiles import digit_picture
 from minigrad_models.cli import main
 from minigrad_models.datasets import texts
+from minigrad_models.datasets.names import TEST, TRAIN, VALIDATION
 from minigrad_models.errors import InputError
 from minigrad_models.predict import predict
 from minigrad_models.saved import load_model
@@ -74,6 +75,7 @@ def test_a_stopped_run_ends_as_if_it_had_not_stopped(monkeypatch):
         patch.setattr(checkpoints, "SHARE", 1e9)
         patch.setattr(NumberTraining, "run_epoch", stop_in_the_second)
         assert train(*options, "--out", "stopped") == 130
+    assert len(load_model("stopped").trained_on) == 3  # Or `evaluate` would call them unseen.
     assert train("--resume", "--out", "stopped") == 0
     assert weights(Path("stopped")) == weights(Path("whole"))
     assert len(load_model("stopped").trained_on) == 3
@@ -92,6 +94,14 @@ def test_no_copy_and_nothing_known_is_held_out():
     assert list(map(len, parts)) == [22, 2, 6]
     assert len({picture.fingerprint for part in parts for picture in part}) == 30
     assert not {picture.fingerprint for picture in parts.test + parts.validation} & set(known)
+
+
+def test_a_third_part_is_not_left_out_in_silence(caplog):
+    write_numbers(6)
+    parts = [TRAIN, TRAIN, TRAIN, TEST, VALIDATION, VALIDATION]
+    pictures = [picture._replace(part=part) for picture, part in zip(read("mine"), parts)]
+    texts.split(pictures, 0, np.zeros(0, np.int64), "mine")
+    assert "left out: 2, in a third part" in caplog.text
 
 
 @pytest.mark.parametrize(

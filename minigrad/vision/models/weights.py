@@ -38,8 +38,11 @@ class Weights(Enum):
         centred = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
         return Compose([Resize(self.value[1]), CenterCrop(224), *scaled, centred])
 
-    def get_state_dict(self) -> Any:
-        """The weights by their names. The file is downloaded the first time."""
+    def get_state_dict(self, progress: bool = True, check_hash: bool = True) -> Any:
+        """The weights by their names. The file is downloaded the first time.
+
+        `progress` and `check_hash` are taken as torchvision takes them, and change nothing.
+        """
         file = _cache_folder() / self.value[0]
         if not file.exists():
             _fetch(self.url, file)
