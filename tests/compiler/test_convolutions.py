@@ -66,6 +66,37 @@ def test_wide_layers_take_winograds_method_by_default():
     assert len(products) == 3 and all(", 4, 4, " in line for line in products)
 
 
+def returning_its_padding(x, kernel):
+    """Its second result is the very value from which the tiles are cut."""
+    wider = minigrad.zeros(*x.shape[:2], 12, 12)
+    wider[..., :11, :11] = x
+    return F.conv2d(x, kernel), wider
+
+
+def second_derivative(x, kernel):
+    loss = F.conv2d(x, kernel, padding=1).square().sum()
+    (slope,) = minigrad.autograd.grad(loss, x, create_graph=True)
+    return minigrad.autograd.grad(slope.square().sum(), [x, kernel])
+
+
+def in_a_loop(x, kernel):
+    step = lambda h, _: (F.conv2d(h, kernel, padding=1) / 12, None)  # noqa: E731
+    return minigrad.autograd.grad(minigrad.scan(step, x, length=4)[0].square().sum(), [x, kernel])
+
+
+def with_constants(x, kernel):
+    return F.conv2d(x, minigrad.ones_like(kernel)), F.conv2d(minigrad.ones_like(x), kernel)
+
+
+@pytest.mark.parametrize(
+    "function", [returning_its_padding, second_derivative, in_a_loop, with_constants]
+)
+def test_among_other_ops(function):
+    minigrad.manual_seed(0)
+    x, kernel, *_ = inputs_for(4, 16, 16, 11, 11)
+    assert_as_accurate_as_eager(function, [x, kernel])
+
+
 def test_a_nan_reaches_only_the_windows_that_hold_it():
     x, kernel = minigrad.randn(4, 16, 8, 8), minigrad.randn(16, 16, 3, 3)
     x[1, 3, 4, 5] = x[2, 0, 0, 7] = float("nan")

@@ -90,7 +90,7 @@ def _with_own_memory(
     A loop must store each of them, and in one place only. A copy is added for one that is an input,
     a view, or already stored elsewhere.
     """
-    taken: set[Value] = set()
+    taken = {part for value in values if value.op == "join" for part in value.args}
 
     def own(value: Value, in_place: bool) -> Value:
         whole = value.op not in ("input", "constant", "view", "join", "call", *UPDATES)
