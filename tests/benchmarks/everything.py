@@ -1,4 +1,7 @@
-"""Measure every figure of docs/speed.md again. Leave the machine alone meanwhile."""
+"""Measure the figures of docs/speed.md again. Leave the machine alone meanwhile.
+
+`loading.py` is left out, since it needs torchvision.
+"""
 
 import argparse
 import subprocess
@@ -9,9 +12,11 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--mnist", help="an mnist.npz; by default it is downloaded")
 parser.parse_args()
 
-WITH_MNIST = ("race", "commands", "estimators", "sharing")
-OTHERS = ("transforms", "each_op", "cost", "waiting", "changing_sizes", "exporting")
-for name in (*WITH_MNIST, *OTHERS):
-    print(f"\n## {name}\n", flush=True)
-    options = sys.argv[1:] if name in WITH_MNIST else []
+WITH_MNIST = ["race --draw 1", "commands --rounds 3", "estimators", "sharing"]
+OTHERS = ["peak", "waiting", "changing_sizes 7", "each_op", "transforms", "files", "own_pictures"]
+OTHERS += ["course_checks", "exporting", "cost"]
+for command in [*WITH_MNIST, *OTHERS]:
+    print(f"\n## {command}\n", flush=True)
+    name, *options = command.split()
+    options += sys.argv[1:] if command in WITH_MNIST else []
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *options], check=True)

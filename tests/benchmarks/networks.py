@@ -1,10 +1,11 @@
 """The networks that are raced, each built the same in minigrad, PyTorch and JAX."""
 
-from dataclasses import dataclass
+import random
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from families import FAMILIES
+from families import FAMILIES, Transformer
 from minigrad_models.datasets import mnist_file
 
 BATCHES = 20  # Each contestant cycles through the same ones. `scan` takes them in one call.
@@ -34,7 +35,7 @@ class Network:
 
     def batches(self, mnist, count):
         """Inputs and targets, with the batches along the first axis."""
-        random, rows = np.random.default_rng(0), count * self.batch
+        rng, rows = np.random.default_rng(0), count * self.batch
         if self.data == "digits":
             from sklearn.datasets import load_digits
 
@@ -44,8 +45,8 @@ class Network:
             with np.load(mnist or mnist_file()) as file:
                 x, labels = file["x_train"][:rows].reshape(rows, -1) / 255, file["y_train"]
         else:
-            x = random.normal(size=(rows, self.widths[0]))
-            labels = (x @ random.normal(size=(self.widths[0], self.widths[-1]))).argmax(1)
+            x = rng.normal(size=(rows, self.widths[0]))
+            labels = (x @ rng.normal(size=(self.widths[0], self.widths[-1]))).argmax(1)
         picked = np.arange(rows) % len(x)
         x, y = x[picked].astype(np.float32), labels[picked].astype(np.int64)
         if self.measure != "cross-entropy":
@@ -93,6 +94,23 @@ NETWORKS = {
     "wide": Network((257, 511, 129, 17), 200, "Tanh", "Adam"),
     "large": Network((1000, 999, 1000, 10), 512, "ReLU", "SGD", "cross-entropy"),
 } | FAMILIES
+
+
+def redrawn(network, seed):
+    """The network with each size drawn anew, from 0.7 to 1.4 times as large.
+
+    Those on real digits are the recipes of `minigrad train`, and stay as they are.
+    """
+    draw = random.Random(f"{seed} {network}")
+
+    def near(size):
+        return round(size * 2 ** draw.uniform(-0.5, 0.5))
+
+    if isinstance(network, Network):
+        sizes = {"widths": tuple(map(near, network.widths)), "batch": near(network.batch)}
+        return replace(network, **sizes) if network.data == "normal" else network
+    width = 4 * near(network.width / 4) if isinstance(network, Transformer) else near(network.width)
+    return replace(network, batch=near(network.batch), width=width, length=near(network.length))
 
 
 def training_step(library, network):

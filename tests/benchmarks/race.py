@@ -15,7 +15,7 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They would slow Nu
 os.environ["MINIGRAD_CACHE"] = ""  # So that the time of a first call is that of compiling.
 
 import numpy as np  # noqa: E402
-from networks import BATCHES, NETWORKS, Network, jax_step, training_step  # noqa: E402
+from networks import BATCHES, NETWORKS, Network, jax_step, redrawn, training_step  # noqa: E402
 from peak import peak  # noqa: E402
 
 import minigrad  # noqa: E402
@@ -177,12 +177,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("races", nargs="*", help=f"any of {', '.join([*NETWORKS, *others])}")
     parser.add_argument("--mnist", help="an mnist.npz; by default it is downloaded")
+    parser.add_argument("--draw", type=int, metavar="SEED", help="draw new sizes for the networks")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=0.2, help="the length of a round")
+    parser.add_argument("--seconds", type=float, default=0.1, help="the length of a round")
     parser.add_argument("--no-torch-compile", dest="torch_compile", action="store_false")
     options = parser.parse_args()
     for name in options.races or [*NETWORKS, *others]:
-        others[name](options) if name in others else training(NETWORKS[name], options)
+        if name in others:
+            others[name](options)
+        else:
+            network = NETWORKS[name]
+            training(network if options.draw is None else redrawn(network, options.draw), options)
 
 
 if __name__ == "__main__":
