@@ -75,7 +75,7 @@ def public():
     for path in NAMESPACES:
         try:
             namespace = pkgutil.resolve_name(path)
-        except ImportError:  # It needs an extra that is not installed.
+        except (ImportError, AttributeError):  # It needs an extra that is not installed.
             continue
         for name, x in members(namespace):
             found[f"{path}.{name}"] = x
