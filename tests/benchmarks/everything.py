@@ -12,7 +12,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--mnist", help="an mnist.npz; by default it is downloaded")
 parser.parse_args()
 
-WITH_MNIST = ["race --draw 1", "commands --rounds 3", "estimators", "sharing"]
+WITH_MNIST = ["race --draw 2", "on_avx2 race --draw 2", "commands --rounds 3"]
+WITH_MNIST += ["estimators", "sharing"]
 OTHERS = ["peak", "waiting", "changing_sizes 7", "each_op", "transforms", "files", "own_pictures"]
 OTHERS += ["course_checks", "exporting", "cost"]
 for command in [*WITH_MNIST, *OTHERS]:

@@ -15,6 +15,7 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They would slow Nu
 os.environ["MINIGRAD_CACHE"] = ""  # So that the time of a first call is that of compiling.
 
 import numpy as np  # noqa: E402
+from families import Oscillator  # noqa: E402
 from networks import BATCHES, NETWORKS, Network, jax_step, redrawn, training_step  # noqa: E402
 from peak import peak  # noqa: E402
 
@@ -120,7 +121,8 @@ def training(network, options):
         "compiled": looping(minigrad, minigrad.compile(training_step(minigrad, network)), data),
         "PyTorch": looping(torch, training_step(torch, network), data),
     }
-    if options.torch_compile:
+    # torch.compile raises an error at a second derivative.
+    if options.torch_compile and not isinstance(network, Oscillator):
         torch.compiler.reset()
         contestants["torch.compile"] = looping(
             torch, torch.compile(training_step(torch, network)), data

@@ -20,7 +20,7 @@ KERNEL_GRADIENT = "nohw", "ncijhw", "ocij"
 WINDOWS_GRADIENT = "ocij", "nohw", "ncijhw"
 WINDOWS = View("windows", Window(size=(3, 3), stride=(1, 1), dilation=(1, 1)))
 WITHOUT_PADDING = View("index", (..., slice(1, -1), slice(1, -1)))
-MIN_CHANNELS = 16  # For the input's gradient, whose vectors lie along them.
+MIN_CHANNELS = 8  # For the input's gradient, whose vectors lie along them.
 
 
 def rewritten_convolution(program: Program, old: Value, new: Mapping[Value, Value]) -> Value | None:
