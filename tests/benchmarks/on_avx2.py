@@ -21,7 +21,7 @@ os.environ.update(
     XLA_FLAGS="--xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type=",
 )
 
-from minigrad.compiler.cpu import machine  # noqa: E402
+from minigrad.compiler.cpu import machine
 
 avx2 = machine.Target.described(machine.host().triple, "x86-64-v3", "+avx,+avx2,+fma")
 machine.host = lambda: avx2

@@ -5,6 +5,6 @@ tracing       arrays that record what is done to them, with `translate` and `sub
 symbols       Python numbers that may change between calls, under `guards`
 sizes         symbolic sizes, which `shape_rules` carry through each op
 splitting     cuts a program into a forward and a backward one
-simplifying   rewrites a program to do less work, with `factoring`
+simplifying   rewrites a program to do less work, with `factoring`, `convolutions` and `winograd`
 fusion        gathers the values into loops, and orders those
 """
