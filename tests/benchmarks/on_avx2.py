@@ -8,10 +8,14 @@ It needs NumPy 2.4 or newer, and holds only for the benchmark's own process.
 import os
 import runpy
 import sys
+import tempfile
 from pathlib import Path
 
 os.environ.pop("OPENBLAS_L2_SIZE", None)  # It would slow NumPy down.
+# From its usual cache, torch.compile would take code for wider vectors, and compute wrong losses.
+inductor_cache = tempfile.TemporaryDirectory()
 os.environ.update(
+    TORCHINDUCTOR_CACHE_DIR=inductor_cache.name,
     NPY_ENABLE_CPU_FEATURES="X86_V3",
     OPENBLAS_CORETYPE="Haswell",
     ATEN_CPU_CAPABILITY="avx2",
@@ -21,7 +25,7 @@ os.environ.update(
     XLA_FLAGS="--xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type=",
 )
 
-from minigrad.compiler.cpu import machine
+from minigrad.compiler.cpu import machine  # noqa: E402
 
 avx2 = machine.Target.described(machine.host().triple, "x86-64-v3", "+avx,+avx2,+fma")
 machine.host = lambda: avx2
