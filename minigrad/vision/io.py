@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageFile
 
 from ..api import Tensor
 from .files import open_data
@@ -47,13 +47,13 @@ def read_image(path: str | Path, mode: str = "UNCHANGED") -> Tensor:
 
 def _read_16_bit(picture: Any, stream: IO[bytes]) -> NDArray[Any]:
     """The samples of a 16-bit PNG, with the channels last."""
-    *tile, layout = picture.tile[0]
+    codec, extents, offset, layout = picture.tile[0]
     pixels = np.atleast_3d(np.asarray(picture, np.uint16))
     if layout not in _LOW_BYTES:
         return pixels
     other_layout, high, low = _LOW_BYTES[layout]
     reopened: Any = Image.open(stream)
-    reopened.tile = [(*tile, other_layout)]
+    reopened.tile = [ImageFile._Tile(codec, extents, offset, other_layout)]
     samples: NDArray[Any] = pixels[..., high] * 256 + np.asarray(reopened)[..., low]
     return samples
 

@@ -45,7 +45,8 @@ def test_no_damage_stops_the_next_file(tmp_path, kind):
         damaged.tofile(tmp_path / f"{index:02}.png")
     SEVEN.save(tmp_path / "last.png")
     readings = predict(tmp_path)
-    assert (len(readings), readings[-1].digit) == (13, 7)
+    files = {reading.file for reading in readings}  # Damage can give a TIFF a second page.
+    assert (len(files), readings[-1].digit) == (13, 7)
 
 
 def test_a_damaged_picture_that_the_caller_opened(tmp_path):
