@@ -156,7 +156,8 @@ def editor(tmp_path_factory):
     """Jedi, with the cursor at the end of a line."""
     jedi = pytest.importorskip("jedi")
     jedi.settings.cache_directory = str(tmp_path_factory.mktemp("jedi"))
-    settings = {"project": jedi.Project(ROOT), "environment": jedi.InterpreterEnvironment()}
+    installed = Path(minigrad.__file__).parents[1]  # Not the checkout, if a wheel is tested.
+    settings = {"project": jedi.Project(installed), "environment": jedi.InterpreterEnvironment()}
     start = "import minigrad\nx = minigrad.tensor(1.0)\n"
     return lambda line: jedi.Script(start + line, **settings)
 
