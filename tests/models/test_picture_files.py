@@ -45,8 +45,8 @@ def test_no_damage_stops_the_next_file(tmp_path, kind):
         damaged.tofile(tmp_path / f"{index:02}.png")
     SEVEN.save(tmp_path / "last.png")
     readings = predict(tmp_path)
-    files = {reading.file for reading in readings}  # Damage can give a TIFF a second page.
-    assert (len(files), readings[-1].digit) == (13, 7)
+    first_pages = [x for x in readings if x.page in (None, 1)]  # Damage can give a TIFF a second.
+    assert (len(first_pages), readings[-1].digit) == (13, 7)
 
 
 def test_a_damaged_picture_that_the_caller_opened(tmp_path):
